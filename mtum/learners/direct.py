@@ -9,12 +9,15 @@ from mtum.typing import Array
 class DirectUplift(UpliftModel):
     """Builds the outcomes from a baseline and the uplift, so that the two always agree."""
 
+    # The share of each treatment's uplift that the baseline includes.
+    _mix: Array | float = 0.0
+
     def _effects(self, coded: Array) -> Array:
         """Shape (n_rows, n_treatments)."""
         raise NotImplementedError
 
     def _baseline(self, coded: Array) -> Array:
-        """Control's outcome, shape (n_rows,)."""
+        """Control's outcome, plus ``_mix`` of the uplifts. Shape (n_rows,)."""
         raise NotImplementedError
 
     def _predict_uplift(self, coded: Array) -> Array:
@@ -29,7 +32,7 @@ class DirectUplift(UpliftModel):
 
     def _predict_outcomes(self, coded: Array) -> Array:
         uplift = np.insert(self._predict_uplift(coded), 0, 0, axis=1)
-        baseline = self._baseline(coded)
+        baseline = self._baseline(coded) - (self._mix * uplift[:, 1:]).sum(axis=1)
         if self.levels_ is None:
             return baseline[:, None] + uplift
         # Moving the baseline keeps every arm a probability; clipping each would change the uplift.

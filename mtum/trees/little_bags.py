@@ -13,33 +13,44 @@ from scipy.special import erfcx
 
 from mtum.compiled import kernel
 from mtum.trees.nodes import LEAF, Nodes, find_leaves
+from mtum.trees.sampling import KEPT_BACK
 from mtum.typing import Array
 
 # Each local regression gets this much of the pooled one, so that it can be solved even where an
 # arm was never given.
 _POOLED = 1e-3
+# No comparison of bags shows the error of smoothing. This share of one tree's variance stands in
+# for it, being what gave the development problems their nominal coverage on average.
+_SMOOTHING = 0.05
 
 
 class MomentTree(NamedTuple):
-    """A tree's splits, each leaf's position in ``moments``, and those."""
+    """A tree's splits, each leaf's position in the tables of moments, and those."""
 
     nodes: Nodes
     position: Array
+    # Over all the rows that did not grow the tree, and over those of them in its bag's half.
     moments: Array
+    in_half: Array
 
     def leaves(self, binned: Array, rows: Array) -> Array:
         return self.position[find_leaves(self.nodes, binned, rows)]
 
 
-def fill_leaves(nodes: Nodes, binned: Array, rows: Array, zy: Array, weight: Array) -> MomentTree:
-    """Take each leaf's moments over the given rows. A leaf with none of them has no say."""
+def fill_leaves(nodes: Nodes, binned: Array, drawn: Array, zy: Array, weight: Array) -> MomentTree:
+    """Take each leaf's moments over its honest rows. A leaf with none of them has no say.
+
+    The variance needs trees that keep to a half-sample. The estimate does not: the other half
+    is just as honest, and with it fewer trees reach the same precision.
+    """
     is_leaf, width = nodes.child == LEAF, zy.shape[1]
     position = (np.cumsum(is_leaf) - is_leaf).astype(np.uint32)
-    leaves = position[find_leaves(nodes, binned, rows)]
-    sums = np.zeros((is_leaf.sum(), width - 1, width))
-    _add_products(leaves, rows, zy, weight, sums)
-    sizes = np.maximum(np.bincount(leaves, minlength=len(sums)), 1)
-    return MomentTree(nodes, position, (sums / sizes[:, None, None]).astype(np.float32))
+    rows = np.flatnonzero(drawn != 1).astype(np.uint32)
+    sizes = np.zeros((2, is_leaf.sum(), 1, 1))
+    sums = np.zeros((*sizes.shape[:2], width - 1, width))
+    _add_products(find_leaves(nodes, binned, rows), position, rows, drawn, zy, weight, sums, sizes)
+    sums[0], sizes[0] = sums[0] + sums[1], sizes[0] + sizes[1]
+    return MomentTree(nodes, position, *(sums / np.maximum(sizes, 1)).astype(np.float32))
 
 
 def solve(
@@ -72,32 +83,44 @@ def _variance(
     A tree pulls θ by A⁻¹(its b - its A θ). Two trees of one bag share only their half-sample, so
     the mean product of their pulls is the variance over half-samples, and that estimates θ's own.
     """
-    between, between_squared, of_means = np.zeros((3, *theta.shape))
+    between, between_squared, of_means, of_trees = np.zeros((4, *theta.shape))
     leaves = iter(visited)
     for bag in bags:
         total, squares = np.zeros((2, *theta.shape))
         for tree in bag:
             spare = np.empty(theta.shape[1])
-            _add_pulls(tree.moments, next(leaves), theta, inverse, spare, total, squares)
+            _add_pulls(tree.in_half, next(leaves), theta, inverse, spare, total, squares)
         product = (total**2 - squares) / (len(bag) * (len(bag) - 1))
         between += product / len(bags)
         between_squared += product**2 / len(bags)
         of_means += (total / len(bag)) ** 2 / len(bags)
+        of_trees += squares / (len(bag) * len(bags))
     # With few bags the estimate can be negative. Take its mean given that the truth is not.
     noise = np.sqrt(np.maximum(between_squared - between**2, 1e-300) / (len(bags) - 1))
     positive = between + noise * np.sqrt(2 / np.pi) / erfcx(-between / noise / np.sqrt(2))
-    # A forest of finitely many bags also errs by chance.
-    return np.maximum(positive, 0) + of_means / len(bags)
+    # A forest of finitely many bags also errs by chance, and every forest by smoothing.
+    return np.maximum(positive, 0) + of_means / len(bags) + _SMOOTHING * of_trees
 
 
 @kernel
-def _add_products(leaves: Array, rows: Array, zy: Array, weight: Array, sums: Array) -> None:
+def _add_products(
+    leaves: Array,
+    position: Array,
+    rows: Array,
+    drawn: Array,
+    zy: Array,
+    weight: Array,
+    sums: Array,
+    sizes: Array,
+) -> None:
     for i in range(len(rows)):
-        leaf, row = leaves[i], rows[i]
-        for k in range(sums.shape[1]):
+        leaf, row = position[leaves[i]], rows[i]
+        in_half = np.uint32(drawn[row] == KEPT_BACK)
+        sizes[in_half, leaf, 0, 0] += 1
+        for k in range(sums.shape[2]):
             weighted = weight[row] * zy[row, k]
-            for j in range(sums.shape[2]):
-                sums[leaf, k, j] += weighted * zy[row, j]
+            for j in range(sums.shape[3]):
+                sums[in_half, leaf, k, j] += weighted * zy[row, j]
 
 
 @kernel

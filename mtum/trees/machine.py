@@ -4,6 +4,7 @@ Each does what its first line says, only faster, and tests/trees/test_machine.py
 plain twin. No statistics happens here: to change how a tree is grown, skip this file.
 """
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ def unpack_bits(words: Array, n_columns: int) -> Array:
 
 def make_cells(*shape: int) -> Array:
     """``np.empty((*shape, CELL))``, placed so that no cell straddles two cache lines."""
-    size = int(np.prod(shape)) * CELL
+    size = prod(shape) * CELL
     room = np.empty(size + CELL)
     start = -room.ctypes.data // room.itemsize % CELL
     return room[start : start + size].reshape(*shape, CELL)

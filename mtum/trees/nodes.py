@@ -10,8 +10,8 @@ from mtum.trees.rules import COUNT, TOTAL, WEIGHT
 from mtum.typing import Array
 
 LEAF = 0
-# Rows that walk down a tree together, so that their memory loads overlap.
-_ABREAST = 256
+# Rows that go down a tree together. This many stay in the cache.
+_ABREAST = 4_096
 
 
 class Nodes(NamedTuple):
@@ -42,35 +42,46 @@ def shrink(sums: Array, parent: Array, prior: Array, fewest: int, rates: Array) 
 
 def find_leaves(nodes: Nodes, binned: Array, rows: Array) -> Array:
     """The leaf that each of the given rows reaches."""
-    leaves = np.zeros(len(rows), np.uint32)
-    _walk(*nodes, binned, rows, np.empty(_ABREAST, np.uint32), leaves)
+    leaves, lists = np.empty(len(rows), np.uint32), np.empty((2, _ABREAST), np.uint32)
+    _walk(*nodes, binned, rows, lists, np.empty((len(nodes.child), 4), np.uint32), leaves)
     return leaves
 
 
-@kernel
+@kernel(_nrt=False)
 def _walk(
     feature: Array,
     child: Array,
     goes_left: Array,
     binned: Array,
     rows: Array,
-    walking: Array,
+    lists: Array,
+    pending: Array,
     leaves: Array,
 ) -> None:
-    for start in range(0, len(rows) if child[0] != LEAF else 0, _ABREAST):
-        size = min(_ABREAST, len(rows) - start)
+    """Deal each node's stretch of one list into the other: left to its front, right to its back."""
+    for first in range(0, len(rows), _ABREAST):
+        size, waiting = min(_ABREAST, len(rows) - first), 1
         for i in range(size):
-            walking[i] = start + i
-        while size:
-            still = np.uint64(0)
-            for i in range(size):
-                at = walking[i]
-                node = leaves[at]
-                left = get_bit(goes_left, node, binned[rows[at], feature[node]])
-                node = np.uint32(child[node] + np.uint64(1) - left)
-                leaves[at], walking[still] = node, at
-                still += np.uint64(child[node] != LEAF)
-            size = int(np.int64(still))
+            lists[0, i] = first + i
+        pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = 0, 0, size, 0
+        while waiting:
+            waiting -= 1
+            node, start = pending[waiting, 0], np.uint64(pending[waiting, 1])
+            stop, turn = np.uint64(pending[waiting, 2]), pending[waiting, 3]
+            here, dealt, column = lists[turn], lists[1 - turn], binned[:, feature[node]]
+            if child[node] == LEAF:
+                for i in range(start, stop):
+                    leaves[here[i]] = node
+                continue
+            front, back = start, stop
+            for i in range(start, stop):
+                left = get_bit(goes_left, node, column[rows[here[i]]])
+                dealt[front] = dealt[back - np.uint64(1)] = here[i]
+                front, back = front + left, back + left - np.uint64(1)
+            for side, (low, high) in enumerate(((start, front), (front, stop))):
+                pending[waiting, 0], pending[waiting, 3] = child[node] + side, 1 - turn
+                pending[waiting, 1], pending[waiting, 2] = low, high
+                waiting += int(low < high)
 
 
 @kernel

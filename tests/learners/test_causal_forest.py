@@ -39,7 +39,7 @@ def test_without_splits_it_gives_the_difference_of_means_and_its_error():
 
 
 def test_it_finds_steps_and_its_intervals_cover():
-    covered = []
+    covered, importance = [], 0
     for seed in range(6):
         X = features(3_000, seed)
         outcomes = {"none": 0.3, "call": 0.5 - 0.3 * (X["a"] > 0.5), "email": 0.3 + 0.3 * X["b"]}
@@ -49,8 +49,9 @@ def test_it_finds_steps_and_its_intervals_cover():
         assert forest.predict(X[:500])["call"].corr(truth["call"]) > 0.75
         assert (high - low).mean().max() < 0.45
         covered.append(((low <= truth) & (truth <= high)).mean().mean())
+        importance += forest.feature_importances_
     assert np.mean(covered) > 0.92
-    assert forest.feature_importances_.idxmax() == "a"
+    assert importance["a"] > importance["b"] > importance["c"]
 
 
 @pytest.mark.parametrize("known", [True, False])
@@ -133,3 +134,26 @@ def test_odd_small_tables_give_finite_intervals(seed):
     low, high = forest.predict_interval(X)
     assert np.isfinite(high - low).all(axis=None)
     assert (low < high).all(axis=None)
+
+
+@pytest.mark.parametrize("varying", [False, True])
+def test_outcomes_follow_a_curved_baseline_under_unequal_odds(varying):
+    rng, X = np.random.default_rng(0), features(6_000)
+    baseline = np.sin(8 * X["a"]) + (X["b"] > 0.5) * (X["c"] > 0.5)
+    chance = 0.8 - 0.6 * varying * X["a"]
+    arm = rng.random(6_000) < chance
+    y, odds = rng.normal(baseline + 2 * arm, 0.5), pd.DataFrame({False: 1 - chance, True: chance})
+    forest = CausalForest(control=False).fit(X, y, treatment=arm, propensity=odds)
+    errors = forest.predict_outcomes(X) - np.column_stack([baseline, baseline + 2])
+    assert errors.mean().abs().max() < 0.05
+    assert errors.std().max() < 0.25 * baseline.std()
+
+
+def test_strong_effects_get_smaller_leaves():
+    rng, X = np.random.default_rng(0), features(3_000)
+    arm, effect = rng.integers(2, size=3_000), 3 * np.sin(4 * X["a"]) * X["b"] + X["c"]
+    y, errors = rng.normal(arm * effect, 0.5), []
+    for leaf in (None, int(0.6 * np.sqrt(3_000))):
+        forest = CausalForest(control=0, min_samples_leaf=leaf).fit(X, y, treatment=arm)
+        errors.append(np.mean((forest.predict(X)[1] - effect) ** 2))
+    assert errors[0] < 0.7 * errors[1]
