@@ -18,6 +18,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from mtum.inputs.columns import listing
 from mtum.inputs.names import find_name
+from mtum.inputs.numbers import NUMERIC
 from mtum.inputs.text import TEXT
 
 MAX_BYTES = 2**30
@@ -30,8 +31,8 @@ def read_delimited(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str]
     """Return the grid of a text file, and its separator."""
     content = _read_utf8(path, encoding) or b"\n"
     top, quoted = content[:1_000_000].decode(errors="ignore").splitlines()[:200], b'"' in content
-    spaced = " " in top[0] and not re.search("[\t;|]|[^0-9],|,[^0-9]", "\n".join(top))
     try:
+        spaced = _is_spaced(top)
         marks = " " if spaced else _SEPARATORS
         shapes = [(mark, len(row)) for mark in marks for row in _split(top, mark) if len(row) > 1]
         mark, width = mode(shapes or [(",", 1)])
@@ -104,6 +105,21 @@ def _read_utf8(path: Path, encoding: str | None) -> bytes:
         message = f"{path.name} is read as Windows-1252. If {word[0]!r} looks wrong, {remedy}."
         warnings.warn(message, stacklevel=4)
     return content if used == "utf-8" else text.encode()
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Whether spaces separate the cells, and not just the words of a single column."""
+    if " " not in lines[0] or re.search("[\t;|]|[^0-9],|,[^0-9]", "\n".join(lines)):
+        return False
+    lines = [line.strip() for line in lines if line.strip()]
+    if sum(bool(re.search('  |" | "', line)) for line in lines) > len(lines) / 2:
+        return True
+    rows = [line.split() for line in lines]
+    width = mode(map(len, rows or [[]]))
+    columns = zip(*(row for row in rows if len(row) == width), strict=True)
+    # Words between single spaces could be names. Only numbers under a heading show a table.
+    numbers = ([bool(re.fullmatch(NUMERIC, cell)) for cell in cells] for cells in columns)
+    return any(not first and sum(rest) > len(rest) / 2 for first, *rest in numbers)
 
 
 def _split(lines: Iterable[str], mark: str) -> Iterator[list[str]]:

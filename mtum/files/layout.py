@@ -106,14 +106,18 @@ def _summaries(body: pd.DataFrame, file: str) -> pd.Index:
     if not found.any() or found.all():
         return body.index[:0]
     rows, records, words = body[found], body[~found].tail(10_000), words[found]
-    gap = (rows.eq("") & records.ne("").all()).any(axis=1).astype(int)
+    gap = (rows.eq("") & records.ne("").all()).any(axis=1)
     labels = {at: {x for x in cells if x[:1].isalpha()} for at, cells in records.items()}
     strange = ~rows.isin(labels).any(axis=1)
-    signs = gap + strange + words.str.fullmatch(_TOTAL)
+    shapes = {at: {"", *_shapes(cells)} for at, cells in records.items()}
+    numbers = rows.apply(lambda cells: _shapes(cells.where(cells.str.fullmatch(NUMERIC), "")))
+    outsize, total = ~numbers.isin(shapes).all(axis=1), words.str.fullmatch(_TOTAL)
     among_ids = (first[found] != "") & records.iloc[:, 0].str.contains("[0-9]").all()
     once = ~words.duplicated(keep=False)
-    summary = (signs == 3) | (once & (among_ids | (signs == 2)))
-    if (unclear := once & strange & ~summary).any():
+    # A word that recurs may be a label, as "Total" is of a plan, unless it stands among IDs.
+    out_of_place = among_ids | (once & total)
+    summary = strange & ((gap & (once | total)) | (outsize & out_of_place))
+    if (unclear := ((once & strange) | ((gap | outsize) & out_of_place)) & ~summary).any():
         raise ValueError(
             f"Row {unclear.idxmax()} of {file} starts with {words[unclear].iloc[0]!r}, and may be "
             "a record or a summary. Delete the row if it is a summary, or reword that cell."

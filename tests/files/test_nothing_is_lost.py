@@ -50,6 +50,30 @@ def test_summaries_are_listed_and_records_like_them_are_kept(read):
         read("tier,spend", ["good,1", "poor,2", "average,5"])
 
 
+def test_a_record_that_starts_like_a_summary_is_never_skipped(read):
+    rows = [f"c{i},{'ab'[i % 2]},{i % 2}" for i in range(30)]
+    assert read("name,offer,y", [*rows, "Total,a,1"])["name"].iloc[-1] == "Total"
+    for summary in ("Total,,15", "Total,all,15"):
+        assert len(read("name,offer,y", [*rows, summary])) == 30
+    for unclear in ("Total,c,1", "Total,a,", "Total,a,15"):
+        with pytest.raises(ValueError, match="Row 32 .* a record or a summary"):
+            read("name,offer,y", [*rows, unclear])
+    with pytest.raises(ValueError, match="a record or a summary"):
+        read("firm,y", ["Shell,1", "Esso,0", "Total,1"])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["Ann Lee", "Bo Ray", "Cy Young"], ["Ann Lee", "Bo van Ray", "Cher"], ["12 High St"] * 3],
+)
+def test_one_column_is_not_split_at_its_spaces(read, cells):
+    assert read("Full name", cells).to_dict("list") == {"Full name": cells}
+
+
+def test_single_spaces_separate_words_from_numbers(read):
+    assert read("offer y", ["a 1", "b 0"]).to_dict("list") == {"offer": ["a", "b"], "y": [1, 0]}
+
+
 def test_a_short_row_is_padded_only_if_its_cells_cannot_have_moved(read):
     rows = [f"{i},sms,{20 + i},3,{100 + i}" for i in range(20)]
     assert read("id,offer,age,visits,spend", [*rows, "20,sms,40,3"])["spend"].count() == 20
