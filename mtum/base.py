@@ -304,7 +304,9 @@ class UpliftModel(ArmEstimator):
         if is_partitioned(X):
             return by_partition(self.predict_outcomes, X)
         coded, index = self._read(X)
-        return self._arms.frame(self._outcomes_in_units(coded), index)
+        outcomes = self._arms.frame(self._outcomes_in_units(coded), index)
+        outcomes.attrs["zero_or_one"] = self.levels_ == (0, 1)
+        return outcomes
 
     @documented()
     def recommend(

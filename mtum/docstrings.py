@@ -16,9 +16,10 @@ SHARED = {
     The arm that each unit got.""",
     "control": """control : arm name
     The arm that the others are compared with.""",
-    "propensity": """propensity : dict, DataFrame or array-like, optional
-    Known chances of assignment: by arm name, a share or a column each; or one column,
-    holding the chance of the arm that the unit got. Zero means that it could not get the arm.""",
+    "propensity": """propensity : float, dict, DataFrame or array-like, optional
+    Known chances of assignment: one share for all arms; by arm name, a share or a column each;
+    or one column, holding the chance of the arm that the unit got. Zero means that it could not
+    get the arm.""",
     "adjust_for": """adjust_for : array-like of shape (n_units,) or (n_units, n_columns), optional
     A week, wave or site that changed the odds of assignment. Comparisons are corrected for
     it, but it is never targeted on, and not needed for scoring.""",

@@ -14,7 +14,7 @@ from mtum.balance.sample import Sample, read_sample
 from mtum.balance.scores import by_arm, held_out_scores, positive, read_scores
 from mtum.balance.sets import common_support, coordinates, matched_sets
 from mtum.docstrings import documented
-from mtum.inputs import as_frame, as_series
+from mtum.inputs.columns import as_table
 from mtum.inputs.options import require_choice
 from mtum.nuisance.dependence import LEVEL, covariate_p_value
 from mtum.nuisance.learner import draw_seed, fit_learner
@@ -161,9 +161,7 @@ def _strata(exact: Features, shuffled: Array) -> list[Array]:
     """The shuffled rows of each combination of labels. A gap is a label too."""
     if exact is None:
         return [shuffled]
-    table = (
-        as_frame(exact, "exact") if np.ndim(exact) == 2 else as_series(exact, "exact").to_frame()
-    )
+    table = as_table(exact, "exact")
     by_label = table.take(shuffled).groupby(list(table), dropna=False, sort=False, observed=True)
     codes = by_label.ngroup().to_numpy()
     return np.split(shuffled[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()[:-1])

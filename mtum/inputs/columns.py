@@ -78,6 +78,14 @@ def as_frame(table: Features, name: str = "X") -> pd.DataFrame:
     return table
 
 
+def as_table(columns: Features, name: str) -> pd.DataFrame:
+    """View one column, or several, as a DataFrame."""
+    if np.ndim(columns) == 2:
+        return as_frame(columns, name)
+    column = as_series(columns, name)
+    return column.to_frame(name if column.name is None else column.name)
+
+
 def as_numbers(values: Column, name: str) -> Array:
     """Read one column of finite numbers."""
     series = as_series(values, name)

@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mtum.inputs.columns import as_frame, as_numbers, as_series, is_per_row, shared_index
+from mtum.inputs.columns import as_frame, as_numbers, as_series, as_table, is_per_row, shared_index
 from mtum.inputs.names import FEW_LABELS
 from mtum.typing import Array, Column
 
 MAX_CUSTOMERS = 20_000_000
-_COUNT_NAME = re.compile(r"(?i)(n|n[ _].+|counts?|freq|frequency|customers|users|people|size)")
-_MOST_TOTALS = 100_000
+COUNT_NAME = re.compile(
+    r"(?i)(n|n[ _].+|counts?|freq|frequency|customers|users|people|size|sent|recipients)"
+)
+MOST_TOTALS = 100_000
 _GROWS = 0.2
 
 Arguments = ParamSpec("Arguments")
@@ -90,8 +92,7 @@ def refuse_summaries(y: Column, times: Array) -> None:
         )
     # A customer's own outcome recurs in other rows, and does not grow with their number.
     unique = np.average(~values.duplicated(keep=False), weights=times) > 0.5
-    within = values.nunique() > FEW_LABELS and values.between(0, times).all() and np.ptp(times)
-    if unique or (within and values.corr(pd.Series(times), method="spearman") > _GROWS):
+    if unique or grows_with(values, times):
         raise ValueError(
             "The outcome looks like an average or a total, but counts needs the outcome that each "
             "of a row's customers had. Give a row to every distinct outcome, such as 0 and 1, "
@@ -99,15 +100,21 @@ def refuse_summaries(y: Column, times: Array) -> None:
         )
 
 
+def grows_with(values: pd.Series, times: Array) -> bool:
+    """Whether these are like the numbers who responded, out of so many customers."""
+    within = values.nunique() > FEW_LABELS and values.between(0, times).all() and np.ptp(times)
+    return bool(within and values.corr(pd.Series(times), method="spearman") > _GROWS)
+
+
 def refuse_counts_as_weights(sample_weight: Column, per_row: dict[str, Any]) -> None:
     """As sampling weights, the counts of a table of totals would pass for a handful of rows."""
     weight = as_numbers(sample_weight, "sample_weight")
     if (weight % 1).any() or weight.mean() < 3 or np.ptp(weight) == 0:
         return
-    totals = bool(_COUNT_NAME.fullmatch(str(getattr(sample_weight, "name", ""))))
-    if not totals and "y" in per_row and len(weight) <= _MOST_TOTALS:
+    totals = bool(COUNT_NAME.fullmatch(str(getattr(sample_weight, "name", ""))))
+    if not totals and "y" in per_row and len(weight) <= MOST_TOTALS:
         codes = {
-            name: _row_codes(value)
+            name: row_codes(value)
             for name, value in per_row.items()
             if name != "sample_weight" and not sparse.issparse(value)
         }
@@ -128,9 +135,10 @@ def refuse_counts_as_weights(sample_weight: Column, per_row: dict[str, Any]) -> 
         )
 
 
-def _row_codes(value: Any) -> Array:
-    table = as_frame(value) if np.ndim(value) == 2 else as_series(value, "a column")
-    return pd.util.hash_pandas_object(table, index=False).to_numpy()
+def row_codes(value: Any) -> Array:
+    """A code for each distinct row of a table or a column."""
+    table = as_table(value, "a column")
+    return pd.factorize(pd.util.hash_pandas_object(table, index=False).to_numpy())[0]
 
 
 def _has_weight(sample_weight: Column, treatment: Column) -> Array:

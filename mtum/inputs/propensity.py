@@ -1,14 +1,15 @@
 """Read assignment probabilities, and refuse those that the arms received contradict."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from mtum.arrays import picked
-from mtum.inputs.arms import Arms
+from mtum.inputs.arms import MAX_ARMS, Arms
 from mtum.inputs.columns import as_numbers, listing
-from mtum.typing import Array, ByArm
+from mtum.typing import Arm, Array, ByArm
 
 MIN_PROPENSITY = 0.001
 # Admits shares typed to two places, such as 0.33 three times.
@@ -26,8 +27,20 @@ def is_by_name(values: ByArm, arms: Arms, n_rows: int) -> bool:
     return isinstance(values, Mapping)
 
 
+def even_shares(share: float, names: Sequence[Arm]) -> dict[Arm, float]:
+    """Read one number as the chance of every arm."""
+    if not abs(share - 1 / len(names)) <= _SUM_TOLERANCE / 2:
+        raise ValueError(
+            f"propensity={share:.3g} cannot be the chance of each of the {len(names)} arms. Give "
+            f"the shares by arm name, as a dict with the keys {listing(names, MAX_ARMS)}."
+        )
+    return dict.fromkeys(names, 1 / len(names))
+
+
 def read_propensity(propensity: ByArm, arms: Arms, arm: Array) -> Array:
     """Return an (n_rows, n_arms) array, or (n_rows,) if only the received arm's is given."""
+    if isinstance(propensity, Real):
+        propensity = even_shares(float(propensity), arms.names)
     if is_by_name(propensity, arms, len(arm)):
         propensity = {name: np.atleast_1d(value) for name, value in propensity.items()}
     if isinstance(propensity, dict) or np.ndim(propensity) == 2:

@@ -15,9 +15,8 @@ from functools import reduce
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
-from mtum.arrays import picked
+from mtum.arrays import crossed, picked
 from mtum.inputs import Experiment, listing
 from mtum.nuisance.covariates import Columns, Labels, joint_design, read_context
 from mtum.nuisance.crossfit import make_folds
@@ -54,6 +53,8 @@ class Assignment:
     balanced: bool = True
     # Whether the odds may depend on something that a model of the features cannot see.
     beyond_features: bool = False
+    # The simplest source that the tests leave standing. A declared column may call for more.
+    needed: Source = "given"
 
     def take(self, rows: Array) -> "Assignment":
         return replace(self, data=self.data.take(rows))
@@ -77,7 +78,8 @@ def resolve_assignment(
     tests and the default model.
     """
     features = X if isinstance(X, Columns) else Columns.read(X)
-    context = read_context(adjust_for, data.index)
+    table = read_context(adjust_for, data.index)
+    context = None if table is None else Columns.read(table)
     tables = [features] if context is None else [features, context]
     data = replace(data, context=None if context is None else context.design)
     declared = eligible is not None and not eligible.all()
@@ -91,7 +93,7 @@ def resolve_assignment(
         elif data.possible is not None:
             given = eligible & data.possible
     elif not (context or declared or learner) and covariate_p_value(tables, data) > LEVEL:
-        return replace(found, source="shares")
+        return replace(found, source="shares", needed="shares")
     else:
         given = where_given(joint_design(tables), data, eligible)
         found = _stratify(replace(found, beyond_features=declared), tables, given)
@@ -107,7 +109,7 @@ def _stratify(found: Assignment, tables: list[Columns], given: Array) -> Assignm
     data, (features, *context) = found.data, tables
     declared = np.zeros(len(data), dtype=np.intp)
     for column in given.T[~given.all(axis=0)]:
-        declared = _cross(declared, column)
+        declared = crossed(declared, column)
     # A declared column is corrected for, whatever a test says: by strata, or else by the model.
     unmet = sum(int((table.table.nunique(dropna=False) > 1).sum()) for table in context)
     for labels in (each for table in context for each in table.labels):
@@ -121,21 +123,25 @@ def _stratify(found: Assignment, tables: list[Columns], given: Array) -> Assignm
         if telling is None or p_value > LEVEL or (finer := _refined(strata, telling, data)) is None:
             break
         strata, used = finer, [*used, telling]
-    suffices = bool(strata.any()) and not unmet
-    if suffices:
+    needed: Source = "modelled"
+    if strata.any():
         p_value = covariate_p_value(tables, data, strata_shares(strata, data))
-        suffices = p_value > (_NO_SIGN if used else LEVEL)
+        needed = "strata" if p_value > (_NO_SIGN if used else LEVEL) else needed
+    suffices = needed == "strata" and not unmet
+    if context and given.all() and covariate_p_value(tables, data) > LEVEL:
+        needed = "shares"
     names = [name for table in context for name in table.encoder.names]
     names += [labels.name for labels in used]
     if not suffices:
         # A model follows the labels that it can see with less noise than their own shares have.
         used = [labels for labels in used if not labels.visible]
-        strata = reduce(_cross, (labels.codes for labels in used), declared)
+        strata = reduce(crossed, (labels.codes for labels in used), declared)
     hidden = any(not labels.visible for labels in used)
     return replace(
         found,
         data=replace(data, propensity=strata_shares(strata, data), strata=strata),
         source="strata" if suffices else "modelled",
+        needed=needed,
         columns=tuple(names),
         beyond_features=found.beyond_features or bool(context) or hidden,
     )
@@ -143,7 +149,7 @@ def _stratify(found: Assignment, tables: list[Columns], given: Array) -> Assignm
 
 def _refined(strata: Array, labels: Labels, data: Experiment) -> Array | None:
     """The strata split by these labels, unless too many would then lack an arm."""
-    finer = _cross(strata, labels.codes)
+    finer = crossed(strata, labels.codes)
     before, after = (strata_shares(codes, data) for codes in (strata, finer))
     kept = [np.count_nonzero(shares[:, 1:] * shares[:, :1]) for shares in (before, after)]
     return finer if kept[1] >= _LEAST_KEPT * kept[0] else None
@@ -211,7 +217,3 @@ def _compared(data: Experiment) -> Array:
     if data.propensity is None or data.propensity.ndim == 1:
         return np.broadcast_to(True, (len(data), len(data.arms)))
     return data.propensity > 0
-
-
-def _cross(first: Array, second: Array) -> Array:
-    return pd.factorize(first * (int(second.max()) + 1) + second)[0]

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mtum.inputs import FeatureEncoder, as_frame, as_series, shared_index
+from mtum.inputs import FeatureEncoder, as_frame, shared_index
+from mtum.inputs.columns import as_table
 from mtum.inputs.features import POOLED
 from mtum.typing import Array, Features
 
@@ -79,8 +80,8 @@ class Columns:
         return Labels(name, codes, ordered=many, visible=not many)
 
 
-def read_context(adjust_for: Features, index: pd.Index) -> Columns | None:
-    """Encode ``adjust_for``, which is one column or several."""
+def read_context(adjust_for: Features, index: pd.Index) -> pd.DataFrame | None:
+    """Read ``adjust_for``, which is one column or several, as a table."""
     if adjust_for is None:
         return None
     few = isinstance(adjust_for, list | tuple) and len(adjust_for) < 10
@@ -92,14 +93,9 @@ def read_context(adjust_for: Features, index: pd.Index) -> Columns | None:
             "themselves. Pass table[[...]], and leave those columns out of X."
         )
     shared_index(y=pd.DataFrame(index=index), adjust_for=adjust_for)
-    if np.ndim(adjust_for) == 2:
-        table = as_frame(adjust_for, "adjust_for")
-    else:
-        column = as_series(adjust_for, "adjust_for")
-        table = column.to_frame("adjust_for" if column.name is None else column.name)
-    context = Columns.read(table)
+    table = as_table(adjust_for, "adjust_for")
     # Columns of one value decided nothing.
-    return context if (context.table.nunique(dropna=False) > 1).any() else None
+    return table if (table.nunique(dropna=False) > 1).any() else None
 
 
 def joint_design(tables: list[Columns]) -> Array:

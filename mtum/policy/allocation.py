@@ -5,11 +5,14 @@ import pandas as pd
 
 from mtum.arrays import picked
 from mtum.inputs import read_economics
-from mtum.inputs.predictions import uplift_arms
+from mtum.inputs.predictions import read_outcomes, uplift_arms
 from mtum.policy.capacities import fill_capacities
 from mtum.policy.offers import priced, read_budget, read_capacity, read_offers
 from mtum.policy.upgrades import cheapest, spend_greedily
 from mtum.typing import Arm, Array, ByArm, Column, Features
+
+# A linear model's chances can pass 1, but this far only if they have been rescaled.
+_OVERSHOOT = 2
 
 
 @priced
@@ -56,8 +59,14 @@ def allocate(
     economics = read_economics(arms, index, value, cost, triggered_cost)
     limit = read_budget(budget, cost is not None or triggered_cost is not None)
     offers = read_offers(uplift, outcomes, arms, index, economics, eligible)
-    # A linear model's chances can pass 1 by a little. Well beyond, the outcome is an amount.
-    charge = offers.charge(worst_case, offers.highest / 1.5)
+    charge = offers.spend
+    if worst_case and outcomes is not None:
+        highest = read_outcomes(outcomes, arms, index).max(initial=0)
+        # mtum's models say whether they predict chances. In another table only a cost above 1,
+        # which can be no share of revenue, speaks for that.
+        guess = highest <= 1 < economics.triggered.max()
+        chances = getattr(outcomes, "attrs", {}).get("zero_or_one", guess) and highest < _OVERSHOOT
+        charge = offers.charge(worst_case, 1 if chances else highest, chances)
     arm = choose(offers.gain, charge, limit, read_capacity(capacity, arms))
     return arms.decode(arm * picked(offers.allowed, arm), index)
 

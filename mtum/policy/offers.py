@@ -29,8 +29,8 @@ priced = documented(
     capacity="""capacity : dict, optional
     The most customers for each treatment named.""",
     worst_case="""worst_case : bool or float
-    Keep to the budget whatever triggered costs come to. True is for an outcome of 0 or 1.
-    For an amount, such as revenue, give the most that it can be for one customer.""",
+    Keep to the budget whatever triggered costs come to. Give the most that the outcome can
+    be for one customer. True will do for an outcome that is known to be 0 or 1.""",
     terms="""value : float or column name
     What one unit of outcome is worth. If it varies by customer, name a column of X.
 cost : float, column name or dict, optional
@@ -53,23 +53,22 @@ class Offers:
     allowed: Array
     uplift: Array  # 0 for control
     spend: Array  # expected
-    highest: float  # of the predicted outcomes, if any
 
     @property
     def gain(self) -> Array:
         """Predicted profit over control."""
         return self.economics.value * self.uplift - (self.spend - self.spend[:, :1])
 
-    def charge(self, worst_case: bool | float, reached: float) -> Array:
-        """What counts against a budget. The outcome is known to have ``reached`` that much."""
+    def charge(self, worst_case: bool | float, reached: float, zero_or_one: bool) -> Array:
+        """What counts against a budget, given what is known of the outcome."""
         most = read_amount(1 if worst_case is True else worst_case or 0, "worst_case")
         if not most or not self.economics.triggered.any():
             return self.spend
-        if not reached <= most < np.inf:
+        if not reached <= most < np.inf or (worst_case is True and not zero_or_one):
             raise ValueError(
                 f"worst_case={worst_case} allows for an outcome of {most:g} a customer, but it "
-                "can be more, and triggered_cost is paid on every unit. Set "
-                "worst_case= to the most that it can be for one customer. With no such cap, no "
+                "may be more, and triggered_cost is paid on every unit. Set worst_case= to the "
+                "most that it can be for one customer: 1 if it is 0 or 1. With no such cap, no "
                 "budget is certain."
             )
         return _where_allowed(self.economics.spend(np.full((1, 1), most)), self.allowed)
@@ -91,8 +90,7 @@ def price_offers(
         spend = economics.spend(np.maximum(outcomes, 0))
     lift = np.zeros(allowed.shape)
     lift[:, 1:] = uplift
-    highest = 0.0 if outcomes is None else outcomes.max(initial=0)
-    return Offers(economics, allowed, lift * allowed, _where_allowed(spend, allowed), highest)
+    return Offers(economics, allowed, lift * allowed, _where_allowed(spend, allowed))
 
 
 def read_offers(

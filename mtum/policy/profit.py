@@ -147,7 +147,7 @@ def forecast(
     size, weight = read_customers(customers, len(data)), evaluator.weigh(np.ones(len(data)))
     limit = read_budget(budget, cost is not None or triggered_cost is not None)
     room, folds = read_capacity(capacity, arms) / size, read_folds(None, uplift)
-    gain, charge = offers.gain, offers.charge(worst_case, data.y.max())
+    gain, charge = offers.gain, offers.charge(worst_case, data.y.max(), data.levels == (0, 1))
 
     def rehearse(budget: float) -> tuple[Array, Array]:
         """The arms, and the change from control. Folds' models differ, so each has its share."""

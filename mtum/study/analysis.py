@@ -8,7 +8,7 @@ import numpy as np
 
 from mtum.base import ArmEstimator
 from mtum.docstrings import documented
-from mtum.inputs import Arms, Experiment, listing, read_experiment
+from mtum.inputs import Experiment, listing, read_experiment
 from mtum.inputs.options import require_number
 from mtum.learners.auto import AutoUplift
 from mtum.nuisance.assignment import resolve_assignment
@@ -19,6 +19,8 @@ from mtum.study.campaign import Campaign, read_campaign
 from mtum.study.comparison import SCORING, check_names
 from mtum.study.doubts import find_doubts
 from mtum.study.drift import Population
+from mtum.study.findings import in_outcome_units
+from mtum.study.hindsight import doubt_hindsight
 from mtum.study.investigation import MOST_FOLDS, count_folds, investigate
 from mtum.study.leaks import refuse_leaks
 from mtum.study.outcome_checks import uneven_gaps
@@ -27,7 +29,7 @@ from mtum.study.result import Study
 from mtum.study.terms import Terms, read_terms
 from mtum.study.trial import Trial
 from mtum.study.unlisted import betrayed_design
-from mtum.typing import Arm, ByArm, Features
+from mtum.typing import Arm, Array, ByArm, Features
 
 FEWEST_PER_ARM = 20
 
@@ -77,10 +79,12 @@ def analyze(
         went out. An empty list gives average effects and the best single offer.
     adjust_for : list of column names, optional
         A week, wave or site that changed the odds of assignment. Comparisons are corrected for
-        it, but it is never targeted on, and new lists need not have it.
-    propensity : column name or dict, optional
-        Known odds: a column with the chance of the arm received, or by arm a share or a column.
-        By default the arms' shares, unless some listed column predicts the arm.
+        it, but it is never targeted on, and new lists need not have it. It must have been settled
+        before the offers went out.
+    propensity : float, column name or dict, optional
+        Known odds: one share for all arms, a column with the chance of the arm received, or by
+        arm a share or a column. By default the arms' shares, unless some listed column predicts
+        the arm.
     eligible : dict, optional
         By arm name, a yes/no column that says who may get it, in this table and in new lists.
     success : label or list of labels, optional
@@ -160,6 +164,8 @@ def analyze(
         trial = _resolve(campaign, population, data, terms, seed)
         study = Study(
             campaign=campaign,
+            everyone=campaign,
+            reached=np.ones(len(campaign), dtype=bool),
             terms=terms,
             population=population,
             minimize=minimize,
@@ -171,21 +177,19 @@ def analyze(
             found_groups=groups is None and campaign.groups is not None,
         )
         advance(SCORING)
-        compared = trial.comparable_arms()
+        compared, eligible = trial.comparable_arms(), trial.eligible
         if len(compared) == 1:
             return study
         if len(compared) < len(data.arms):
-            dropped = ~np.isin(data.arm, compared)
-            reached = trial.assignment.reach.allowed_coded(trial.features.coded)[:, compared[1:]]
-            if (unreached := dropped & ~reached.any(axis=1)).any():
-                study = replace(study, unreached=campaign.take(unreached))
-            campaign = campaign.without(dropped, "no control like them")
-            trial = trial.with_arms(compared)
-            terms = _only(terms, trial.data.arms)
-            study = replace(study, campaign=campaign, terms=terms, assignment=trial.assignment)
-        study = replace(study, missing=uneven_gaps(campaign, trial.data))
-        findings = investigate(study, trial, models, n_jobs, advance)
-    doubts = (*study.doubts, *find_doubts(study, findings, trial))
+            study, trial = _with_arms(study, trial, compared)
+        study = replace(study, missing=uneven_gaps(study.campaign, trial.data))
+        # The investigation counts per customer compared, and the study per customer.
+        share = study.reached_share
+        per_compared = replace(study, min_gain=min_gain / share)
+        findings = investigate(per_compared, trial, models, n_jobs, advance).diluted(share)
+        effects = in_outcome_units(findings.effects, minimize)
+        late = doubt_hindsight(campaign, data, eligible, effects, seed)
+    doubts = (*study.doubts, *late, *find_doubts(study, findings, trial))
     return replace(study, findings=findings, doubts=doubts)
 
 
@@ -244,12 +248,16 @@ def _resolve(
     return Trial(features, assignment, eligible, campaign.adjust_for)
 
 
-def _only(terms: Terms, arms: Arms) -> Terms:
-    """The terms of these arms."""
-    by_arm = {name: getattr(terms, name) for name in ("cost", "triggered_cost", "eligible")}
-    kept: dict[str, Any] = {
-        name: {arm: term for arm, term in entries.items() if arm in arms.names}
-        for name, entries in by_arm.items()
-        if entries is not None
-    }
-    return replace(terms, arms=arms, **kept)
+def _with_arms(study: Study, trial: Trial, codes: Array) -> tuple[Study, Trial]:
+    """Leave out the other arms and their rows, and note which of those can get no offer."""
+    dropped = ~np.isin(trial.data.arm, codes)
+    offered = trial.assignment.reach.allowed_coded(trial.features.coded)[:, codes[1:]]
+    trial = trial.with_arms(codes)
+    study = replace(
+        study,
+        campaign=study.campaign.without(dropped, "no control like them"),
+        reached=~dropped | offered.any(axis=1),
+        terms=study.terms.only(trial.data.arms),
+        assignment=trial.assignment,
+    )
+    return study, trial

@@ -13,7 +13,9 @@ from mtum.inputs import as_frame, as_numbers, listing
 from mtum.inputs.counts import read_counts, refuse_counts_as_weights, refuse_summaries
 from mtum.inputs.names import find_label, find_name, unify_labels
 from mtum.inputs.outcome import outcome_numbers, refuse_one_and_two
+from mtum.inputs.propensity import even_shares
 from mtum.study.arm_columns import Crossing, read_arm_columns
+from mtum.study.totals import refuse_totals
 from mtum.typing import Arm, Array, ByArm, Features
 
 NO_ARM = "(no arm)"
@@ -52,6 +54,11 @@ class Campaign(Dataset):
         """Drop all of ``table`` but these columns, so that a study holds no more than it needs."""
         kept = [_column(self.table, name, "column").name for name in names]
         return replace(self, table=self.table[list(dict.fromkeys(kept))], unlisted=())
+
+    def share(self, rows: Array) -> float:
+        """The part of the customers that the rows of a mask stand for."""
+        weight = None if self.weights is None else self.weights.astype(float)
+        return float(np.average(rows, weights=weight))
 
     @property
     def zero_or_one(self) -> bool:
@@ -104,6 +111,8 @@ def read_campaign(
     if weights is not None and counts is None:
         per_row = {"y": y, "treatment": arm} | ({"X": X} if X.shape[1] else {})
         refuse_counts_as_weights(_column(table, weights, "weights"), per_row)
+    elif counts is None:
+        refuse_totals(table.drop(columns=list(roles)), arm, y)
 
     campaign = Campaign(
         X,
@@ -188,6 +197,8 @@ def _with_propensity(campaign: Campaign, propensity: ByArm) -> Campaign:
     table, arms = campaign.table, campaign.arms
     if isinstance(propensity, pd.Series) and len(propensity) <= len(arms):
         propensity = propensity.to_dict()
+    elif isinstance(propensity, Real) and propensity not in table:
+        propensity = even_shares(float(propensity), arms)
     if not isinstance(propensity, Mapping):
         column = _column(table, propensity, "propensity")
         chance = pd.Series(as_numbers(column, f"propensity column {propensity!r}"), table.index)

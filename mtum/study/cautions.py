@@ -2,8 +2,6 @@
 
 from collections.abc import Hashable, Iterable
 
-import numpy as np
-
 from mtum.inputs import listing
 from mtum.study.findings import Facts
 
@@ -61,8 +59,9 @@ def _correction(facts: Facts) -> list[str]:
     if found.source == "given" or not facts.corrected:
         return []
     declared = [] if facts.campaign.adjust_for is None else list(facts.campaign.adjust_for)
-    if found.source == "strata" and set(found.columns) <= set(declared):
-        return [f"Offers were compared within each {listing(declared)}."] if declared else []
+    if found.needed == "strata" and set(found.columns) <= set(declared):
+        within = f"Offers were compared within each {listing(declared)}"
+        return [f"{within}, taken to be settled before they went out."] if declared else []
     return [
         f"The offers went to different kinds of customer{marked_by(found.columns)}. The figures "
         "correct for the listed columns, and are right only if nothing else decided who got what."
@@ -85,7 +84,7 @@ def _gaps(facts: Facts) -> list[str]:
                 "judged, and is never recommended."
             )
         elif share < 1 - _NOTABLE_GAP:
-            barred = facts.unreached is not None or not _allowed_everywhere(facts, name)
+            barred = not (facts.reached.all() and _allowed_everywhere(facts, name))
             rest = (
                 "is recommended only to such customers"
                 if barred
@@ -101,8 +100,9 @@ def _gaps(facts: Facts) -> list[str]:
 def _eligible_share(facts: Facts, name: Hashable) -> float:
     """The share of customers whom the declared terms allow this arm."""
     terms = facts.terms
-    allowed = terms.allowed(facts.campaign.table)[:, terms.arms.names.index(name)]
-    return float(np.average(allowed, weights=facts.campaign.weights))
+    return facts.campaign.share(
+        terms.allowed(facts.campaign.table)[:, terms.arms.names.index(name)]
+    )
 
 
 def _allowed_everywhere(facts: Facts, name: Hashable) -> bool:

@@ -5,14 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mtum.arrays import picked
 from mtum.docstrings import documented
 from mtum.inputs import (
     Economics,
     as_frame,
-    as_series,
     listing,
     one_row_per_customer,
     read_economics,
@@ -22,7 +20,7 @@ from mtum.inputs import (
 from mtum.metrics.scores import Evaluator
 from mtum.nuisance.assignment import resolve_assignment
 from mtum.nuisance.correction import require_comparisons
-from mtum.nuisance.covariates import Columns
+from mtum.nuisance.covariates import Columns, read_context
 from mtum.nuisance.crossfit import make_folds
 from mtum.nuisance.learner import draw_seed
 from mtum.nuisance.outcomes import cross_fit_outcomes
@@ -227,12 +225,4 @@ def _read_trial(
         data = replace(data, groups=repeated_features(features.table, data))
     assignment = resolve_assignment(features, data, adjust_for, allowed, seed)
     require_comparisons(assignment)
-    return Trial(features, assignment, allowed, _as_table(adjust_for)), economics
-
-
-def _as_table(adjust_for: Features) -> pd.DataFrame | None:
-    if adjust_for is None:
-        return None
-    if np.ndim(adjust_for) == 2:
-        return as_frame(adjust_for, "adjust_for")
-    return as_series(adjust_for, "adjust_for").to_frame()
+    return Trial(features, assignment, allowed, read_context(adjust_for, data.index)), economics

@@ -1,7 +1,7 @@
 """What `analyze` found, as plain facts. The verdict, the plan and the report are made from them."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -22,7 +22,7 @@ from mtum.study.drift import Population
 from mtum.study.leaderboard import Leaderboard
 from mtum.study.outcome_checks import MissingOutcomes
 from mtum.study.terms import Terms
-from mtum.typing import Arm
+from mtum.typing import Arm, Array
 from mtum.versioned import Versioned
 
 _MOST_VALUES = 12
@@ -45,12 +45,26 @@ class Findings:
     # Whether the figures bear the choice out, doubts about the design aside.
     clear: bool
 
+    def diluted(self, share: float) -> "Findings":
+        """The gains per customer, if all but this share of the customers can get no offer."""
+        return replace(
+            self,
+            forecast=self.forecast * share,
+            edge=self.edge and self.edge * share,
+            effects=self.effects.assign(share=self.effects["share"] * share),
+            gains=self.gains * share,
+        )
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Facts(Versioned):
     """Everything that a study knows."""
 
+    # The rows that are compared, and those together with the rows of arms that cannot be.
     campaign: Campaign
+    everyone: Campaign
+    # False for a row of everyone that was left out, and whose like can get no offer.
+    reached: Array
     terms: Terms
     # None without features.
     population: Population | None
@@ -64,10 +78,12 @@ class Facts(Versioned):
     doubts: tuple[str, ...] = ()
     # Whether the groups were found, and not given.
     found_groups: bool = False
-    # Rows left out with their arm, of a kind to whom no offer may go for want of a control.
-    unreached: Campaign | None = None
     missing: MissingOutcomes | None = None
     findings: Findings | None = None
+
+    @property
+    def reached_share(self) -> float:
+        return self.everyone.share(self.reached)
 
     @property
     def decision(self) -> Literal["personalise", "one offer", "cannot answer"]:
@@ -94,12 +110,6 @@ class Facts(Versioned):
     @property
     def effects(self) -> pd.DataFrame:
         table = self._by_treatment(self.findings and self.findings.effects, [*COLUMNS, "share"])
-        if self.unreached is not None:
-            kept, lost = (
-                len(part) if part.weights is None else part.weights.astype(float).sum()
-                for part in (self.campaign, self.unreached)
-            )
-            table["share"] *= kept / (kept + lost)
         return table.fillna({"share": 0.0})
 
     @property
@@ -139,7 +149,7 @@ class Facts(Versioned):
 
     @property
     def corrected(self) -> bool:
-        return self.assignment.data.odds_vary
+        return self.assignment.data.odds_vary and self.assignment.needed != "shares"
 
     @property
     def left_out(self) -> pd.DataFrame:

@@ -204,10 +204,8 @@ class Assigner:
         worst_case: bool | float,
     ) -> tuple[pd.DataFrame, Array, Estimate]:
         """The table with its offers, the arms recommended, and the total gain of those sent."""
-        arms, charge = (
-            self._scorer.terms.arms,
-            scored.offers.charge(worst_case, self._scorer.highest),
-        )
+        arms = self._scorer.terms.arms
+        charge = scored.offers.charge(worst_case, self._scorer.highest, self._scorer.zero_or_one)
         first = scored.X.head(_SEEDING_ROWS).assign(**{" ": 0})
         rng = np.random.default_rng([seed, len(table), pd.util.hash_pandas_object(first).sum()])
         recommend = partial(scored.ration, charge, rng.permutation(len(table)))

@@ -9,7 +9,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from mtum.arrays import crossed
 from mtum.inputs import Experiment
+from mtum.inputs.counts import row_codes
 from mtum.typing import Array
 
 ID_NAME = re.compile(
@@ -48,7 +50,7 @@ def repeated_features(X: pd.DataFrame, data: Experiment) -> Array | None:
     """
     if not X.shape[1]:
         return None
-    codes = _row_codes(X)
+    codes = row_codes(X)
     return codes if _names_customers(codes) and one_arm_each(codes, data) else None
 
 
@@ -95,9 +97,5 @@ def _names_customers(codes: Array) -> bool:
 
 def _same_features(codes: Array, X: pd.DataFrame, data: Experiment) -> bool:
     """Whether the rows of a label are all alike; with no features, in their outcome."""
-    rows = _row_codes(X if X.shape[1] else pd.DataFrame({"y": data.y}))
-    return len(pd.unique(codes * (rows.max() + 1) + rows)) == codes.max() + 1
-
-
-def _row_codes(X: pd.DataFrame) -> Array:
-    return pd.factorize(pd.util.hash_pandas_object(X, index=False).to_numpy())[0]
+    rows = row_codes(X if X.shape[1] else pd.DataFrame({"y": data.y}))
+    return bool(crossed(codes, rows).max() == codes.max())

@@ -70,11 +70,12 @@ def _plan(
 ) -> dict[str, Any]:
     """Who gets what: on the list that is sent, or else among customers like those tested."""
     arms = facts.terms.arms
-    table, rows = past_rows(facts) if offers is None else (offers, None)
+    table, rows = past_rows(facts.everyone, facts.seed) if offers is None else (offers, None)
     scored = scorer.score(table)
     planned, sent = (scored.chosen,) * 2 if offers is None else read_sent(offers, arms)
-    weight = found.board.data.weight
-    counts = np.bincount(sent, None if rows is None or weight is None else weight[rows], len(arms))
+    weight = facts.everyone.weights
+    weight = None if rows is None or weight is None else weight.iloc[rows].astype(float)
+    counts = np.bincount(sent, weight, len(arms))
     spend = picked(scored.offers.spend, sent)
     costs, traits = np.bincount(sent, spend, len(arms)), traits_by_arm(scored.X, planned, len(arms))
     places = 0 if spend.sum() >= 100 else 2
@@ -116,8 +117,11 @@ def _plan(
     return parts
 
 
-def _curve(facts: Facts, found: Findings) -> str | None:
-    """The held-out gain from contacting the most promising customers, ranked within folds."""
+def _curve(facts: Facts, found: Findings) -> tuple[str, float] | None:
+    """The held-out gain from contacting the most promising customers, ranked within folds.
+
+    Beside the picture is the share of the customers that it is drawn for.
+    """
     board, net, size = found.board, found.board.evaluator, wording.per(facts)
     if found.leader not in board.predictions:
         return None
@@ -140,7 +144,7 @@ def _curve(facts: Facts, found: Findings) -> str | None:
         ax.set_ylabel(f"gain {wording.customers(size)}")
         ax.yaxis.set_major_formatter(lambda value, _: f"{value * size:z,.6g}")
 
-    return as_data_uri(draw, (_WIDTH, 3))
+    return as_data_uri(draw, (_WIDTH, 3)), facts.reached_share * len(rows) / len(gain)
 
 
 def _responses(facts: Facts, found: Findings, size: int) -> dict[Any, list[Any]]:
@@ -159,7 +163,7 @@ def _responses(facts: Facts, found: Findings, size: int) -> dict[Any, list[Any]]
 
 def _fairness(facts: Facts) -> dict[str, Any]:
     """The raw averages and, if the odds had to be estimated, how alike the arms were made."""
-    campaign, source = facts.campaign, facts.assignment.source
+    campaign, source = facts.campaign, facts.assignment.needed
     weight = pd.Series(1.0, campaign.y.index) if campaign.weights is None else campaign.weights
     sums = pd.DataFrame({"rows": 1, "y": campaign.y * weight, "weight": weight})
     sums = sums.groupby(campaign.treatment, observed=True).sum()

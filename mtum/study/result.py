@@ -44,14 +44,14 @@ class Study(Facts, Assigner):
         A row per treatment: the slope of its measured effect on the held-out predicted one
         (value, se, low, high), and the p_value of the test that the effect is the same for all.
     leaderboard : Leaderboard
-        The models beside the baselines, in net value per customer.
+        The models beside the baselines, in net value per customer compared.
     model : estimator or None
         If the decision is to personalise, the model refitted on all rows. With ``minimize`` it
         predicts 1 minus an outcome of 0 or 1, and minus any other.
     balance : DataFrame
         The omnibus test of each treatment against control, before any correction.
     corrected : bool
-        Whether the odds of assignment differ between rows, and were corrected for.
+        Whether the odds of assignment were found to differ between rows, and corrected for.
     propensity : DataFrame or Series
         Each row's chance of every arm; a Series if only the received arm's was given.
     left_out : DataFrame

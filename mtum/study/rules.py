@@ -12,6 +12,7 @@ from mtum.inputs import UnseenCategoryWarning
 from mtum.metrics.estimate import Estimate
 from mtum.nuisance.covariates import Columns
 from mtum.policy.tree import PolicyTree
+from mtum.study.campaign import Campaign
 from mtum.study.drift import FEWEST_CUSTOMERS
 from mtum.study.findings import Facts, Findings
 from mtum.study.scoring import Scored, Scorer
@@ -44,10 +45,9 @@ class SimpleRules:
     given: Array
 
 
-def past_rows(facts: Facts) -> tuple[pd.DataFrame, Array]:
-    """The study's rows as a list to be scored, or a sample of them, and their positions."""
-    campaign = facts.campaign
-    rows = np.sort(np.random.default_rng(facts.seed).permutation(len(campaign))[:_MOST_ROWS])
+def past_rows(campaign: Campaign, seed: int) -> tuple[pd.DataFrame, Array]:
+    """A campaign's rows as a list to be scored, or a sample of them, and their positions."""
+    rows = np.sort(np.random.default_rng(seed).permutation(len(campaign))[:_MOST_ROWS])
     columns = dict(campaign.table.iloc[rows].items()) | dict(campaign.X.iloc[rows].items())
     return pd.DataFrame(columns, index=campaign.X.index[rows]), rows
 
@@ -59,7 +59,7 @@ def simple_rules(facts: Facts, findings: Findings, scorer: Scorer) -> SimpleRule
     No outcome of that fold plays a part.
     """
     board, choice, terms = findings.board, findings.choice, facts.terms
-    table, rows = past_rows(facts)
+    table, rows = past_rows(facts.campaign, facts.seed)
     scored = scorer.score(table)
     X = scorer.population.features_of(facts.campaign.X)
     eligible, tested = terms.allowed(facts.campaign.table), scorer.reach.allowed(X)
@@ -67,9 +67,9 @@ def simple_rules(facts: Facts, findings: Findings, scorer: Scorer) -> SimpleRule
 
     def fit(gain: Array, at: Array) -> "_Tree":
         part, tables = X.iloc[at], [gain, eligible[at], tested[at], weight[at]]
-        if facts.unreached is not None:
+        if not facts.reached.all():
             # The rules must pass over these customers, though they are not among the rows.
-            others = facts.unreached.X.sample(frac=len(at) / len(X), random_state=0)
+            others = facts.everyone.X[~facts.reached].sample(frac=len(at) / len(X), random_state=0)
             part = pd.concat([part, scorer.population.features_of(others)], ignore_index=True)
             everyone = np.ones((len(others), len(terms.arms)), dtype=bool)
             only_control = everyone & (np.arange(len(terms.arms)) == 0)
@@ -93,9 +93,8 @@ def simple_rules(facts: Facts, findings: Findings, scorer: Scorer) -> SimpleRule
             sample = own[:: -(-len(own) // _MOST_ROWS)]
             held_out[own] = fit(gain[sample], sample).recommend(X.iloc[own], eligible[own])
     net = board.evaluator
-    return SimpleRules(
-        tree.branches, net.estimate(net.gain(held_out * picked(tested, held_out))), given
-    )
+    earned = net.estimate(net.gain(held_out * picked(tested, held_out)))
+    return SimpleRules(tree.branches, earned * facts.reached_share, given)
 
 
 def _expected_gain(scored: Scored, findings: Findings, predicts: bool) -> Array:

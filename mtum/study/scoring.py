@@ -77,6 +77,7 @@ class Scorer:
     minimize: bool
     # The largest good outcome of the experiment, which a worst case must allow for.
     highest: float
+    zero_or_one: bool
     seed: int
 
     def score(self, table: pd.DataFrame) -> Scored:
@@ -145,6 +146,7 @@ def make_scorer(facts: Facts, findings: Findings) -> Scorer:
         arms=facts.arms,
         minimize=facts.minimize,
         highest=float(data.y.max()),
+        zero_or_one=facts.campaign.zero_or_one,
         seed=facts.seed,
     )
     # Rows are drawn by their weights, so that they stand for the customers as the forecast does.
@@ -155,7 +157,8 @@ def make_scorer(facts: Facts, findings: Findings) -> Scorer:
     terms = facts.campaign.table.drop(columns=facts.campaign.X.columns, errors="ignore")
     own = scorer.score(pd.concat([facts.campaign.X, terms], axis=1).take(rows))
     total = partial(_total, own)
-    return replace(scorer, calibration=calibration.anchored(total, findings.forecast * len(rows)))
+    known = findings.forecast * (len(rows) / facts.reached_share)
+    return replace(scorer, calibration=calibration.anchored(total, known))
 
 
 def _total(scored: Scored, calibration: Calibration) -> Estimate:

@@ -1,7 +1,7 @@
 """The terms of a campaign, as numbers or column names, to be read from any table of customers."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -41,6 +41,14 @@ class Terms:
     def in_money(self) -> bool:
         """Whether gains are counted in money, and not in units of the outcome."""
         return self.priced or self.value != 1
+
+    def only(self, arms: Arms) -> "Terms":
+        """The terms of some of the arms."""
+        cost, triggered, eligible = (
+            terms and {arm: term for arm, term in terms.items() if arm in arms.names}
+            for terms in (self.cost, self.triggered_cost, self.eligible)
+        )
+        return replace(self, arms=arms, cost=cost, triggered_cost=triggered, eligible=eligible)
 
     def prices(self, table: pd.DataFrame) -> dict[str, Any]:
         """``value``, ``cost`` and ``triggered_cost`` for these rows, as keyword arguments."""

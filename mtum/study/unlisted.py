@@ -1,7 +1,7 @@
 """Notice a column, given no role, which shows that arms were not drawn row by row at fixed odds.
 
 Columns measured after the offer differ between arms too. So only dates, columns named like a
-wave or a site, and labels that each got one arm are examined, and only if they have no gaps.
+wave or a site, and labels that each got one arm are examined, and only if they have few gaps.
 """
 
 import re
@@ -28,6 +28,7 @@ _STRATUM = re.compile(
 )
 _PERIODS = 12
 _FEWEST_CLUSTERS = 6
+_MOST_GAPS = 0.2
 
 
 def betrayed_design(others: pd.DataFrame, data: Experiment) -> list[str]:
@@ -37,7 +38,7 @@ def betrayed_design(others: pd.DataFrame, data: Experiment) -> list[str]:
             "This looks like a log from assign, whose offers followed a plan and not equal odds. "
             "Pass treatment='sent' and propensity='propensity'."
         ]
-    complete = {name: column for name, column in others.items() if column.notna().all()}
+    complete = {name: column for name, column in others.items() if is_filled(column, data)}
     rows, units = one_row_per_group(data)
     for name, column in complete.items():
         if _assigned_by(column.take(rows), units):
@@ -58,6 +59,16 @@ def betrayed_design(others: pd.DataFrame, data: Experiment) -> list[str]:
     ]
 
 
+def is_filled(column: pd.Series, data: Experiment) -> bool:
+    """Whether no arm has many gaps, as one has in a column that is filled in after the offer."""
+    return bool((np.bincount(data.arm, column.isna().to_numpy()) < _MOST_GAPS * data.counts).all())
+
+
+def named_like_strata(name: Hashable) -> bool:
+    """Whether this is a name like "wave" or "store_id"."""
+    return bool(_STRATUM.fullmatch(plain(name)))
+
+
 def _assigned_by(column: pd.Series, data: Experiment) -> bool:
     """Whether the labels are like stores, and not like a cost or a status that follows the arm."""
     if column.dtype.kind == "b" or (column.dtype.kind == "f" and (column % 1).any()):
@@ -74,7 +85,7 @@ def _assigned_by(column: pd.Series, data: Experiment) -> bool:
 
 def _strata(name: Hashable, column: pd.Series) -> Array | None:
     """Codes for a date's periods or a stratum's labels; None for any other column."""
-    first = column.iloc[0]
+    first = column.iloc[column.notna().argmax()]
     dated = pd.api.types.infer_dtype(column[:100]) in ("datetime64", "datetime", "date", "period")
     if dated or (isinstance(first, str) and re.match(DATE, first)):
         # Dates that could be read either way round stay text, which still keeps days apart.
@@ -83,7 +94,7 @@ def _strata(name: Hashable, column: pd.Series) -> Array | None:
             return codes
         size = np.bincount(codes)
         return pd.factorize(((np.cumsum(size) - size) * _PERIODS // len(codes))[codes])[0]
-    return label_codes(column) if _STRATUM.fullmatch(plain(name)) else None
+    return label_codes(column) if named_like_strata(name) else None
 
 
 def _shares_change(codes: Array, data: Experiment, tries: int) -> bool:

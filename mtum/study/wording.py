@@ -112,7 +112,7 @@ def _arms(facts: Facts, names: Iterable[Arm]) -> str:
 
 def _single_offer(facts: Facts, found: Findings) -> str:
     given = set(np.unique(found.choice.single(found.board.allowed)).tolist())
-    given |= set() if facts.unreached is None else {0}
+    given |= set() if facts.reached.all() else {0}
     names = [facts.terms.arms.names[code] for code in found.choice.order if code in given]
     *first, last = (arm(facts, name) for name in names)
     if not first:
@@ -172,7 +172,8 @@ def _personalising(
         f"On customers kept aside for testing, personalising {verb} {amount(facts, size, currency)}"
     )
     if found.choice.model is not None:
-        return [f"{tested} over the best single offer."]
+        single = f"give {_single_offer(facts, found)}" if found.choice.best_arm else "make no offer"
+        return [f"{tested} over the best single offer, which is to {single}."]
     if not edge.margin:
         lines = ["Personalising added nothing: the model made the same choice for everyone."]
     elif 0 < edge.value <= facts.min_gain:

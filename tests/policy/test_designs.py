@@ -93,6 +93,37 @@ def test_the_worst_case_of_an_amount_needs_its_cap():
     assert (policy.allocate(uplift, "none", worst_case=250, **call) == "email").sum() == 4
 
 
+@pytest.mark.parametrize(("revenue", "value"), [(0.4, 1), (0.4, 0.3), (1.4, 1), (1.4, 40)])
+def test_small_predicted_revenue_is_not_taken_for_a_chance(revenue, value):
+    outcomes = pd.DataFrame({"none": 0.1, "email": np.full(100, revenue)})
+    call = {"value": value, "triggered_cost": 0.1, "outcomes": outcomes, "budget": 10}
+    uplift = outcomes[["email"]] - 0.1
+    with pytest.raises(ValueError, match="worst_case= to the most"):
+        policy.allocate(uplift, "none", worst_case=True, **call)
+    assert (policy.allocate(uplift, "none", worst_case=50, **call) == "email").sum() == 2
+    with pytest.raises(ValueError, match="worst_case= to the most"):
+        policy.allocate(uplift, "none", worst_case=0.9 * revenue, **call)
+
+
+def test_a_model_says_whether_its_outcome_is_zero_or_one():
+    rng = np.random.default_rng(0)
+    X, arm = rng.normal(size=(2_000, 1)), rng.choice(["none", "email"], 2_000)
+    orders = rng.poisson(0.1 + 0.3 * (arm == "email"))
+
+    def offers(y, **terms):
+        model = mtum.SeparateModels(control="none").fit(X, y, treatment=arm)
+        terms |= {"outcomes": model.predict_outcomes(X), "value": 40, "worst_case": True}
+        return (policy.allocate(model.predict(X), "none", **terms) == "email").sum()
+
+    assert offers(orders > 0, triggered_cost=0.5, budget=10) == 20
+    with pytest.raises(ValueError, match="worst_case= to the most"):
+        offers(orders, triggered_cost=8, budget=80)
+    outcomes = pd.DataFrame({"none": 0.01, "email": np.full(2_000, 0.04)})
+    terms = {"triggered_cost": 0.1, "outcomes": outcomes, "worst_case": True}
+    with pytest.raises(ValueError, match="worst_case= to the most"):
+        policy.forecast(orders / 10, arm, outcomes[["email"]] - 0.01, "none", budget=5, **terms)
+
+
 def test_an_arm_is_not_valued_where_it_had_no_chance():
     rng, n = np.random.default_rng(0), 4_000
     north = np.arange(n) < n / 2
