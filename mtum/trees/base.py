@@ -167,6 +167,7 @@ class TreeModel(UpliftModel):
             laplace=recipe.laplace,
             smooth_parent=recipe.smooth_parent,
             smooth_shares=recipe.smooth_shares,
+            centred=recipe.centred and recipe.criterion == "ed",
             chained=recipe.chained,
             every_arm_must_vary=recipe.every_arm_must_vary,
             single_draw=recipe.single_draw,

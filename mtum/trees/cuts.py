@@ -190,6 +190,8 @@ def _child_rates(
             rate = (total - left[TOTAL, k, c] + pull) / (weight - left[WEIGHT, k, c] + prior)
             on_right[c] = rate if count - left[COUNT, k, c] >= rules.inherit_below else own
         on_right[size] = (total + pull) / (weight + prior) if rules.smooth_parent else own
+        for c in range(2 * size + 1 if rules.centred else 0):
+            on_left[c] -= own
 
 
 @helper

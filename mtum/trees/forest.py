@@ -89,9 +89,11 @@ class Forest(TreeModel):
 class UpliftForest(Forest):
     """Average many uplift trees, each grown on a sample of the rows and features.
 
-    A parameter left as None takes the recipe's value. The default recipe splits by "ed", and
-    takes any strong linear trend out of an amount before growing. Its leaves hold at least twice
-    the square root of the number of rows, or more if the outcome is rare.
+    A parameter left as None takes the recipe's value. The default recipe splits by "ed", measured
+    from the parent's uplift, and takes any strong linear trend out of an amount before growing.
+    Its leaves hold at least twice the square root of the number of rows, or more if the outcome
+    is rare. "kl", "chi2" and "cts" can overstate the average effect by a tenth when one arm is
+    small, unless the forest is ``honest``.
 
     Parameters
     ----------

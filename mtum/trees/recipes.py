@@ -43,6 +43,9 @@ class Recipe:
     smooth_parent: bool = False
     # Smooth in the same way the share of rows that goes left.
     smooth_shares: bool = False
+    # Under "ed", measure the children's rates from their parent's. The plain gain also rewards a
+    # cut that happens to send the arms different ways, if that inflates the average uplift.
+    centred: bool = False
     # Pull toward the parent's own shrunk rates, and not its plain ones. An arm with fewer than
     # min_samples_split rows keeps its parent's rate.
     chained: bool = False
@@ -71,6 +74,7 @@ RECIPES = {
         n_reg=10.0,
         normalize=False,
         max_bins=63,
+        centred=True,
         shrink_leaves=True,
         free_baseline=True,
     ),

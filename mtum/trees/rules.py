@@ -42,6 +42,7 @@ class Rules(NamedTuple):
     laplace: bool
     smooth_parent: bool
     smooth_shares: bool
+    centred: bool
     chained: bool
     every_arm_must_vary: bool
     single_draw: bool

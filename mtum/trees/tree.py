@@ -201,7 +201,12 @@ class UpliftTree(TreeModel):
         whole = {"max_features": 1.0, "max_samples": 1.0, "bootstrap": False}
         whole |= {"one_feature_chance": 0.0}
         if self.recipe is None:
-            return whole | {"honest": True, "shrink_leaves": False, "max_bins": 255}
+            return whole | {
+                "honest": True,
+                "centred": False,
+                "shrink_leaves": False,
+                "max_bins": 255,
+            }
         return whole
 
     def _leaf_size(self, data: Experiment) -> int:

@@ -197,3 +197,14 @@ def test_bad_settings_are_named(settings, message):
 def test_importing_mtum_does_not_load_the_compiler():
     code = "import sys, mtum; assert 'numba' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_small_control_group_does_not_inflate_the_average_effect():
+    rng, excess = np.random.default_rng(0), []
+    for _ in range(10):
+        X, arm = rng.random((3_000, 4)), rng.random(3_000) < 0.9
+        y = rng.random(3_000) < 0.3 + 0.2 * arm
+        forest = UpliftForest(control=False, n_estimators=30).fit(X, y, treatment=arm)
+        uplift = forest.predict(rng.random((2_000, 4)))[True].mean()
+        excess.append(uplift - (y[arm].mean() - y[~arm].mean()))
+    assert abs(np.mean(excess)) < 0.006
