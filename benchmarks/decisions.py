@@ -8,12 +8,13 @@ python benchmarks/decisions.py peers      the same for causalml, EconML and stoc
 python benchmarks/decisions.py speed      AutoUplift's time, up to a million rows
 python benchmarks/decisions.py uniform    its offers when effects do not vary
 
---suites, --problems and --methods narrow a refit.
+--suites, --problems and --methods narrow a refit. Methods named together are timed side by side.
 """
 
 import argparse
 import time
 import warnings
+from collections import ChainMap
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -202,6 +203,6 @@ if __name__ == "__main__":
         if options.job in jobs:
             jobs[options.job]()
         else:
-            offered = METHODS[options.job]
-            chosen = {name: offered[name] for name in options.methods or offered}
+            offered = ChainMap(*METHODS.values())
+            chosen = {name: offered[name] for name in options.methods or METHODS[options.job]}
             record(measure(chosen, options.suites, options.problems))

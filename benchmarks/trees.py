@@ -1,6 +1,6 @@
 """Time the uplift forest beside causalml and LightGBM, and compare their decisions.
 
-    python benchmarks/trees.py [peers] [scale] [memory] [compile] [threads]
+    python benchmarks/trees.py [peers] [scale] [causal] [memory] [compile] [threads]
 
 With no argument, every part runs. Only `peers` needs causalml and LightGBM, and only `threads`
 needs an idle machine: the rest count CPU seconds.
@@ -42,6 +42,13 @@ def workload(rows=ROWS, features=20, arms=3, seed=0):
     rates = expit(baseline[:, None] + np.column_stack([np.zeros(rows), *effects]))
     arm = rng.integers(arms, size=rows)
     return X, (rng.random(rows) < rates[np.arange(rows), arm]).astype(int), arm, rates
+
+
+def with_text(X):
+    text = pd.DataFrame(X)
+    for j in range(15, 20):
+        text[j] = pd.qcut(text[j], 12, labels=list("abcdefghijkl")).astype(str)
+    return text
 
 
 def fit(X, y, arm, **settings):
@@ -115,21 +122,35 @@ def peers():
 
 def scale():
     X, y, arm, _ = workload()
-    text = pd.DataFrame(X)
-    for j in range(15, 20):
-        text[j] = pd.qcut(text[j], 12, labels=list("abcdefghijkl")).astype(str)
     cases = {
         "Reference": lambda: (X, y, arm),
         "1,000 rows": lambda: workload(1_000)[:3],
         "1,000,000 rows": lambda: workload(10 * ROWS)[:3],
         "8 arms": lambda: workload(arms=8)[:3],
         "200 features": lambda: workload(features=200)[:3],
-        "DataFrame, 5 of the columns text": lambda: (text, y, arm),
+        "DataFrame, 5 of the columns text": lambda: (with_text(X), y, arm),
         "Amounts": lambda: (X, y + X[:, 0], arm),
     }
     seconds = {name: timed(partial(fit, *make()), 2)[0] for name, make in cases.items()}
     rows = [[name, f"{s:.2f}", f"{s / seconds['Reference']:.1f}x"] for name, s in seconds.items()]
     print_table(["Fit", "CPU s", "Against the reference"], rows)
+
+
+def causal():
+    """CausalForest with its defaults."""
+    rows = []
+    for n in (1_000, 10_000, 100_000, 1_000_000):
+        X, y, arm, _ = workload(n)
+        for name, features in {"array": X, "DataFrame with text": with_text(X)}.items():
+            forest = mtum.CausalForest(control=0)
+            jobs = [
+                partial(forest.fit, y=y, treatment=arm),
+                forest.predict,
+                forest.predict_interval,
+            ]
+            seconds = [timed(partial(job, features), 1 if n > ROWS else 2)[0] for job in jobs]
+            rows.append([f"{n:,}", name, *(f"{s:.2f}" for s in seconds)])
+    print_table(["Rows", "Features", "`fit`, s", "`predict`, s", "`predict_interval`, s"], rows)
 
 
 def memory():
@@ -178,6 +199,7 @@ def threads():
 PARTS = {
     "peers": peers,
     "scale": scale,
+    "causal": causal,
     "memory": memory,
     "compile": compilation,
     "threads": threads,
