@@ -53,7 +53,7 @@ def one_row_per_customer(function: Callable[Arguments, Result]) -> Callable[Argu
             times = times * _has_weight(given["sample_weight"], given["treatment"])
         if (times != 1).any():
             rows = np.repeat(np.arange(n_rows), times)
-            given.update({name: _take(value, rows, n_rows) for name, value in given.items()})
+            given.update({name: rows_of(value, rows, n_rows) for name, value in given.items()})
         given.pop("counts", None)
         return function(*call.args, **call.kwargs)
 
@@ -92,18 +92,13 @@ def refuse_summaries(y: Column, times: Array) -> None:
         )
     # A customer's own outcome recurs in other rows, and does not grow with their number.
     unique = np.average(~values.duplicated(keep=False), weights=times) > 0.5
-    if unique or grows_with(values, times):
+    within = values.nunique() > FEW_LABELS and values.between(0, times).all() and np.ptp(times)
+    if unique or (within and values.corr(pd.Series(times), method="spearman") > _GROWS):
         raise ValueError(
             "The outcome looks like an average or a total, but counts needs the outcome that each "
             "of a row's customers had. Give a row to every distinct outcome, such as 0 and 1, "
             "with the number who had it, or pass a row per customer."
         )
-
-
-def grows_with(values: pd.Series, times: Array) -> bool:
-    """Whether these are like the numbers who responded, out of so many customers."""
-    within = values.nunique() > FEW_LABELS and values.between(0, times).all() and np.ptp(times)
-    return bool(within and values.corr(pd.Series(times), method="spearman") > _GROWS)
 
 
 def refuse_counts_as_weights(sample_weight: Column, per_row: dict[str, Any]) -> None:
@@ -148,9 +143,10 @@ def _has_weight(sample_weight: Column, treatment: Column) -> Array:
     return weighted | (np.bincount(arm, weighted) == 0)[arm]
 
 
-def _take(value: Any, rows: Array, n_rows: int) -> Any:
+def rows_of(value: Any, rows: Array, n_rows: int) -> Any:
+    """These rows of a column, a table or a mapping of columns. Anything else is left as it is."""
     if isinstance(value, Mapping):
-        return {key: _take(entry, rows, n_rows) for key, entry in value.items()}
+        return {key: rows_of(entry, rows, n_rows) for key, entry in value.items()}
     if not is_per_row(value, n_rows):
         return value
     if isinstance(value, np.ndarray):

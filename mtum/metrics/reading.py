@@ -10,12 +10,14 @@ import numpy as np
 from mtum import docstrings
 from mtum.inputs import read_experiment
 from mtum.inputs.predictions import read_outcomes
+from mtum.metrics.even_odds import require_even_odds
 from mtum.metrics.scores import Evaluator
 from mtum.typing import Arm, ByArm, Column, Features
 
 documented = docstrings.documented(
     propensity=docstrings.SHARED["propensity"]
-    + "\n    By default the arms' shares, which is right for a simple randomized trial only.",
+    + "\n    By default the arms' shares, as in a simple randomized trial. It is an error if a"
+    + "\n    policy or a score then predicts the arm.",
     recommended="""recommended : arm name, or array-like of shape (n_units,)
     The policy: one arm for all, or an arm for each unit, chosen without seeing these rows.
     It is refused if it gives an arm to units that could not get it.""",
@@ -78,6 +80,10 @@ def read_evaluator(
         outcomes=outcomes,
         **others,
     )
+    if method != "matched":
+        # Segments are compared within themselves, and folds are no prediction.
+        exempt = ("segments", "folds")
+        require_even_odds(data, **{k: each for k, each in others.items() if k not in exempt})
     if data.y.min() == data.y.max():
         _warn(
             f"y is {data.y[0]:g} in all {len(data):,} rows, so the interval is too narrow to "

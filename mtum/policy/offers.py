@@ -20,7 +20,8 @@ priced = documented(
     Held-out predicted outcomes, control included. They narrow the intervals. Predictions
     can be put to a ``triggered_cost`` only with them.""",
     propensity=SHARED["propensity"]
-    + "\n    By default the arms' shares, which is right for a simple randomized trial only.",
+    + "\n    By default the arms' shares, as in a simple randomized trial. It is an error if a"
+    + "\n    policy or a score then predicts the arm.",
     chances="""chances : DataFrame of shape (n_units, n_arms)
     The policy's probability of each arm, such as ``PolicyGradient.predict_proba(X)``.""",
     budget="""budget : float, optional

@@ -204,10 +204,13 @@ def test_misread_predictions_and_options_are_refused(changes, message):
 def test_a_policy_with_little_support_is_never_scored_silently():
     y, arm = DATA.y, DATA.treatment
     opposite = arm.map({"none": "email", "email": "none", "voucher": "none"})
-    with pytest.raises(ValueError, match="No row got the arm"):
+    with pytest.raises(ValueError, match="predicts which arm"):
         metrics.expected_response(y, arm, opposite)
+    shares = arm.map(arm.value_counts(normalize=True)).astype(float)
+    with pytest.raises(ValueError, match="No row got the arm"):
+        metrics.expected_response(y, arm, opposite, shares)
     with pytest.raises(ValueError, match="arm 'voucher' for 457 rows"):
-        metrics.expected_response(y, arm, np.where(arm == "none", "voucher", "email"))
+        metrics.expected_response(y, arm, np.where(arm == "none", "voucher", "email"), shares)
     with pytest.warns(UserWarning, match="y is 0 in all 900") as caught:
         metrics.arm_effects(0 * y, arm, "none")
     assert caught[0].filename == __file__

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import mtum
 from mtum import metrics
 from mtum.arrays import draw_arms, picked
 from mtum.metrics.reading import read_evaluator
@@ -86,3 +87,26 @@ def test_covered_policies_are_not_refused_by_chance_or_for_rounded_propensities(
         arm, policy = rng.choice(3, n, p=chances), rng.choice(3, n, p=[0.8, 0.1, 0.1])
         estimate = metrics.expected_response(rng.random(n), arm, policy, chances.round(2)[arm])
         assert estimate.value == pytest.approx(0.5, abs=0.3)
+
+
+def test_shares_are_not_taken_for_the_odds_of_a_confounded_campaign():
+    data = mtum.datasets.make_campaign(8_000, confounding=1.5)
+    seen, best, uplift = (data.y, data.treatment), data.truth.best(), data.truth.uplift
+    for metric, arguments in [
+        (metrics.expected_response, [best]),
+        (metrics.response_difference, ["email", best.tolist()]),
+        (metrics.qini, [uplift, "none"]),
+        (metrics.decile_table, [dict(uplift.items()), "none"]),
+        (mtum.policy.cost_curve, [uplift, "none"]),
+    ]:
+        with pytest.raises(ValueError, match="predicts which arm a row got.*propensity="):
+            metric(*seen, *arguments, **({"cost": 1} if metric is mtum.policy.cost_curve else {}))
+    value = metrics.expected_response(*seen, best, data.truth.propensity)
+    assert abs(value.value - data.truth.value(best)) < 3 * value.se
+
+
+def test_households_that_share_an_arm_and_a_score_are_not_confounding():
+    rng, home = np.random.default_rng(0), np.arange(6_000) // 30
+    arm, score = rng.integers(0, 2, 200)[home], rng.normal(size=200)[home]
+    qini = metrics.qini(rng.random(6_000) < 0.3, arm, score, 0, groups=home)
+    assert abs(qini.value) < 3 * qini.se
