@@ -10,10 +10,15 @@ from mtum.inputs.names import as_number, find_label, is_blank, unify_labels
 from mtum.typing import Array, Column
 
 # What databases write for "unknown": 9, 99, 999 ... and 9999.99, with either sign.
-_NINES = np.array([round(10.0**k - step, 2) for k in range(1, 16) for step in (1, 0.1, 0.01)])
+# Longer codes come in families: 9998, 9997, 8888 and 7777.
+_NINES = np.array(
+    [round(10.0**k - step, 2) for k in range(1, 16) for step in (1, 0.1, 0.01)]
+    + [x for k in range(4, 16) for x in (10**k - 2, 10**k - 3, int("8" * k), int("7" * k))]
+)
 _SMALL_CODES = (-1, 9, -9, 99, -99, 999, -999)
 # A run of nines is a code if it is this many times larger than every other value.
 _FAR = 10
+_PAST_COUNTS, _RECURS, _MOST_CODED = 5, 3, 0.1
 
 
 def read_outcome(y: Column, name: str = "y", arm: Array | None = None) -> Array:
@@ -75,23 +80,33 @@ def two_levels(y: Array) -> tuple[float, float] | None:
 
 
 def is_nines(values: Array) -> Array:
-    """Which values are a run of nines, such as -99 or 999999."""
+    """Which values are a run of nines, such as -99 or 999999, or of that family."""
     return np.isin(np.abs(values), _NINES)
 
 
 def _refuse_codes(y: Array, name: str, arm: Column) -> Array:
     """Return ``y``, unless some of its values are plainly codes for "unknown"."""
-    ends = np.array([np.fmin.reduce(y, initial=np.inf), np.fmax.reduce(y, initial=-np.inf)])
-    if not (ends[0] == -1 or is_nines(ends).any()):
+    low, high = np.fmin.reduce(y, initial=np.inf), np.fmax.reduce(y, initial=-np.inf)
+    beside_answers = (low < 0 or high >= _PAST_COUNTS) and (y == 1).any() and not (y == 2).any()
+    if not (beside_answers or low == -1 or is_nines(np.array([low, high])).any()):
         return y
-    values = np.unique(y[np.isfinite(y)])
+    values, sizes = np.unique(y[np.isfinite(y)], return_counts=True)
     coded = np.isin(values, _SMALL_CODES) | (is_nines(values) & (np.abs(values) > 1_000))
+    # Surveys also write -2, 8 or 98. Counts would fill the gap above 1.
+    odd = (values % 1 == 0) & ((values < 0) | (values >= _PAST_COUNTS)) & (sizes >= _RECURS)
+    if values[~(coded | odd)].tolist() == [0, 1] and sizes[odd].sum() < sizes[values == 1][0]:
+        coded |= odd
     codes, rest = values[coded], values[~coded]
+    # Costs shift a whole arm, so a net value never puts a third value beside both answers, nor
+    # gives one and the same loss to a few rows only.
+    arms = np.zeros(len(y)) if arm is None else pd.factorize(as_series(arm, "treatment"))[0]
     if rest.tolist() in ([0, 1], [1, 2]):
-        # Costs shift a whole arm, so a net value never puts a third value beside both answers.
-        arms = np.zeros(len(y)) if arm is None else pd.factorize(as_series(arm, "treatment"))[0]
         shared = set(arms[y == rest[0]]) & set(arms[y == rest[1]])
         codes = codes if shared.intersection(arms[np.isin(y, codes)]) else codes[:0]
+    elif (
+        low in codes[codes <= -99] and len(values) > 2 and values[1] >= 0 and _rare(y == low, arms)
+    ):
+        codes, rest = values[:1], values[1:]
     else:
         # Few prices can be far apart, as 0, 9 and 999 are, but not so far as 9999.
         smallest = 9_999 if len(rest) < _FAR else 999
@@ -107,3 +122,7 @@ def _refuse_codes(y: Array, name: str, arm: Column) -> Array:
         f"make it missing, with read_table(..., missing=[{shown}]) or .replace([{shown}], np.nan). "
         "If it is a real value, add 10 to the whole column, which changes no effect."
     )
+
+
+def _rare(rows: Array, arms: Array) -> bool:
+    return bool(pd.Series(rows).groupby(arms).mean().max() < _MOST_CODED)

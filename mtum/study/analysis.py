@@ -50,7 +50,7 @@ def analyze(
     groups: Hashable | None = None,
     weights: Hashable | None = None,
     counts: Hashable | None = None,
-    value: float | str = 1,
+    value: float | str | None = None,
     cost: ByArm = None,
     triggered_cost: ByArm = None,
     min_gain: float = 0,
@@ -98,8 +98,9 @@ def analyze(
         Sampling weights. Only their ratios matter.
     counts : column name, optional
         How many customers each row stands for, in a table of totals.
-    value : float or column name
-        What gaining one unit of outcome is worth, or avoiding one if ``minimize``.
+    value : float or column name, optional
+        What gaining one unit of outcome is worth, or avoiding one if ``minimize``. By default 1,
+        as for revenue. An outcome of 0 or 1 needs it if an offer costs 1 or more.
     cost : float, column name or dict, optional
         Paid for each offer made: by arm name, a number or a column.
     triggered_cost : float, column name or dict, optional
@@ -145,8 +146,8 @@ def analyze(
     models = models if campaign.X.shape[1] else {}
     data = _read_experiment(campaign, minimize)
     by_arm = map(campaign.crossing.by_name, (cost, triggered_cost, eligible))
-    terms = read_terms(campaign.table, data.arms, value, *by_arm)
-    _check_triggered_cost(campaign, terms, minimize)
+    terms = read_terms(campaign.table, data.arms, 1 if value is None else value, *by_arm)
+    _check_costs(campaign, terms, minimize, valued=value is not None)
     campaign = campaign.listed(terms.columns)
     # In units of one fit on all rows: the folds, the refit, the checks and the outcome models.
     work = len(models) * (count_folds(len(data)) - 1) + bool(models) + 2 * SCORING
@@ -218,8 +219,15 @@ def _read_experiment(campaign: Campaign, minimize: bool) -> Experiment:
     )
 
 
-def _check_triggered_cost(campaign: Campaign, terms: Terms, minimize: bool) -> None:
-    if minimize and not campaign.zero_or_one and terms.economics(campaign.table).triggered.any():
+def _check_costs(campaign: Campaign, terms: Terms, minimize: bool, valued: bool) -> None:
+    economics = terms.economics(campaign.table)
+    dearest = (economics.cost + economics.triggered).mean(axis=0).max()
+    if campaign.zero_or_one and not valued and dearest >= 1:
+        raise ValueError(
+            f"An offer costs {dearest:.3g}, but nothing says what one {campaign.y.name!r} is "
+            "worth, so it could never pay. Pass value=, in the same money as the costs."
+        )
+    if minimize and not campaign.zero_or_one and economics.triggered.any():
         raise ValueError(
             "With minimize=True, triggered_cost needs an outcome of 0 or 1, to say when it is "
             "paid. Pass success=, or fold the cost into cost or into the outcome."

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mtum.arrays import crossed
-from mtum.inputs.counts import COUNT_NAME, MOST_TOTALS, grows_with
+from mtum.inputs.counts import COUNT_NAME, MOST_TOTALS
 from mtum.study.repeats import label_codes
 from mtum.typing import Array
 
@@ -14,6 +14,7 @@ from mtum.typing import Array
 _CHANCE = 1e-6
 # A smaller table cannot be analysed as it is, so a guess at the reason does no harm.
 _FEWEST_ROWS = 40
+_FEWEST_EACH = 10
 
 
 def refuse_totals(others: pd.DataFrame, arm: pd.Series, y: Array) -> None:
@@ -23,31 +24,35 @@ def refuse_totals(others: pd.DataFrame, arm: pd.Series, y: Array) -> None:
     named = [name for name in sizes if COUNT_NAME.fullmatch(str(name))]
     arms, outcomes = label_codes(arm), label_codes(pd.Series(y))
     codes = {name: label_codes(column) for name, column in others.items() if name not in named}
-    # Add columns, the likeliest labels first, until they tell every row from every other.
+    # The likeliest labels come first.
     queue = sorted(
         codes, key=lambda name: (not _few(codes[name]), name in sizes, codes[name].max())
     )
-    kinds, used = np.zeros(len(y), dtype=np.intp), []
-    while _pairs(crossed(cells := crossed(kinds, arms), outcomes)):
-        if not queue:
-            return
-        used.append(queue.pop(0))
-        kinds = crossed(kinds, codes[used[-1]])
-    sizes = [name for name in dict.fromkeys([*named, *sizes]) if name not in used]
-    if sizes and _lists_each_outcome_once(cells, outcomes):
-        raise _error(others[sizes[0]], "")
-    for name in queue:
-        kinds = crossed(kinds, codes[name]) if name not in sizes and _few(codes[name]) else kinds
-    # One row for each kind of customer and arm, with the sum or the mean of their outcomes.
-    if outcomes.max() > 1 and _few(kinds) and not _pairs(crossed(kinds, arms)):
-        for name in sizes:
-            times = others[name].to_numpy(float)
-            if times.mean() >= 10 and (name in named or grows_with(pd.Series(y), times)):
-                raise _error(
-                    others[name],
-                    " First give each outcome a row of its own, such as 1 with the number who "
-                    "responded and 0 with the rest.",
-                )
+    candidates = list(dict.fromkeys([*named, *sizes]))
+
+    def tell_apart(known: Array) -> tuple[Array, list[Hashable]]:
+        """Kinds of customer that tell these rows apart, and the sizes that they did not need."""
+        kinds, rest = np.zeros(len(y), dtype=np.intp), list(queue)
+        while _pairs(crossed(kinds, known)):
+            if not rest:
+                return kinds, []
+            kinds = crossed(kinds, codes[rest.pop(0)])
+        return kinds, [name for name in candidates if name in named or name in rest]
+
+    kinds, spare = tell_apart(crossed(arms, outcomes))
+    if spare and _lists_each_outcome_once(crossed(kinds, arms), outcomes):
+        raise _error(others[spare[0]], "")
+    # Or one row for each kind of customer and arm, with the sum or the mean of their outcomes.
+    kinds, spare = tell_apart(arms) if outcomes.max() > 1 else (kinds, [])
+    for name in spare if _few(kinds) else ():
+        times = others[name].to_numpy(float)
+        bounds = np.all((y >= 0) & (y <= times)) and others[name].groupby(kinds).nunique().max() > 1
+        if times.mean() >= _FEWEST_EACH and (name in named or bounds):
+            raise _error(
+                others[name],
+                " First give each outcome a row of its own, such as 1 with the number who "
+                "responded and 0 with the rest.",
+            )
 
 
 def _counts(column: pd.Series) -> bool:

@@ -76,3 +76,19 @@ def test_words_merge_whatever_their_case_and_codes_do_not():
         == 2
     )
     assert unify_labels(pd.Series(["003aB", "003Ab", "003AB", "003ab"] * 4)).nunique() == 4
+
+
+@pytest.mark.parametrize(
+    ("top", "code"), [(1, -2), (1, 8), (1, 98), (400, -99), (400, -999), (400, 888888)]
+)
+def test_codes_are_told_by_what_surrounds_them(top, code):
+    y, arm = np.random.default_rng(0).integers(0, top + 1, 600), np.arange(600) % 2
+    with pytest.raises(ValueError, match=f"is {code} in 20 of 600 rows"):
+        mtum.metrics.arm_effects(np.where(np.arange(600) < 20, code, y), arm, 0)
+
+
+def test_a_cost_of_99_and_a_rare_large_count_are_no_codes():
+    bought, arm = np.arange(600) % 3 == 0, np.arange(600) % 2
+    for y in (300 * bought - 99 * arm, np.r_[7, bought[1:]]):
+        effect = mtum.metrics.arm_effects(y, arm, 0)["value"].iloc[0]
+        assert effect == pytest.approx(y[1::2].mean() - y[::2].mean())

@@ -54,7 +54,7 @@ def test_without_heterogeneity_everyone_gets_one_offer():
 
 
 def test_offers_that_do_not_pay_are_not_made():
-    study = analyze(cost=5)
+    study = analyze(value=1, cost=5)
     assert study.verdict.startswith("Make no offer")
     assert study.forecast.value == study.assign(NEW.X)["expected_cost"].sum() == 0
 

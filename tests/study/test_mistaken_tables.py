@@ -51,8 +51,9 @@ def test_totals_are_recognised_beside_other_sums_and_as_a_row_per_cell():
     with pytest.raises(ValueError, match="counts='n'"):
         analyze(by.agg(spend="sum", n="size").reset_index(), ["area", "n"])
     by = trial().groupby(["area", "band", "offer"])["y"]
-    with pytest.raises(ValueError, match="table of totals.*counts='sent'"):
-        analyze(by.agg(y="sum", sent="size").reset_index(), ["area"])
+    for summary, name in [("sum", "sent"), ("sum", "Anzahl"), ("mean", "Anzahl")]:
+        with pytest.raises(ValueError, match=f"table of totals.*counts='{name}'"):
+            analyze(by.agg(y=summary, **{name: "size"}).reset_index(), ["area"])
 
 
 @pytest.mark.parametrize("n", [60, 200, 1_000])
@@ -186,3 +187,11 @@ def test_figures_count_the_customers_left_out_with_their_arm(harm, tmp_path):
     study.to_html(tmp_path / "report.html")
     share = (offers["recommended"] == "none").mean()
     assert f'<td class="n">{share:.0%}</td>' in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_costs_in_money_need_the_worth_of_a_success():
+    for costs in ({"cost": 4}, {"triggered_cost": 10}):
+        with pytest.raises(ValueError, match="Pass value="):
+            analyze(trial(), **costs)
+    assert analyze(trial(), cost=0.05).best_offer == "email"
+    assert analyze(trial(), cost=4, value=1).best_offer == "none"
