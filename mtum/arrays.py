@@ -19,3 +19,20 @@ def draw_arms(chances: Array, rng: np.random.Generator) -> Array:
 def crossed(first: Array, second: Array) -> Array:
     """A code for each combination of two columns of codes."""
     return pd.factorize(first * (int(second.max()) + 1) + second)[0]
+
+
+def one_of_each(codes: Array) -> Array:
+    """The position of one row for each of the codes 0, 1, ..."""
+    member = np.zeros(codes.max() + 1, dtype=np.intp)
+    member[codes] = np.arange(len(codes))
+    return member
+
+
+def group_totals(values: Array, groups: Array | None) -> Array:
+    """Add up the values of each group. Without groups, each row is one."""
+    return values if groups is None else np.bincount(groups, values)
+
+
+def sample_rows(n_rows: int, most: int, seed: int = 0) -> Array:
+    """The positions of at most so many rows, in random order."""
+    return np.random.default_rng(seed).permutation(n_rows)[:most]

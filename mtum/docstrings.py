@@ -45,6 +45,9 @@ SHARED = {
     "random_state": """random_state : int
     Seeds every random draw, and any learner that has no seed of its own.""",
 }
+EVALUATED_PROPENSITY = f"""{SHARED["propensity"]}
+    By default the arms' shares, as in a simple randomized trial. It is then an error if a policy
+    or a score predicts the arm."""
 
 
 def documented(**own: str) -> Callable[[Documented], Documented]:

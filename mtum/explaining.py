@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mtum.arrays import sample_rows
 from mtum.inputs import FeatureEncoder
 from mtum.progress import progress
 from mtum.typing import Array
@@ -51,7 +52,7 @@ def shap_values(
             f"Reasons are measured against typical customers, and {len(background)} rows are too "
             "few to stand for them. Pass background=, such as the training features."
         )
-    typical = background[np.random.default_rng(0).permutation(len(background))[:_BACKGROUND_ROWS]]
+    typical = background[sample_rows(len(background), _BACKGROUND_ROWS)]
     features = [str(name) for name in encoder.names]
     explainer = shap.PermutationExplainer(
         answer, typical.astype(float), feature_names=features, seed=0

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from mtum.arrays import group_totals
 from mtum.docstrings import documented
 from mtum.inputs import FeatureEncoder, one_row_per_customer, read_experiment
 from mtum.typing import Arm, Array, Column, Features
@@ -127,7 +128,7 @@ def sensitivity(
             )
         effect, unit = slopes[-1], np.sqrt(left / arm_left)
         influence = (columns @ np.r_[-arm_slopes, 1, 0]) * (columns @ np.r_[-slopes, 1]) / arm_left
-        totals = influence if pair.groups is None else np.bincount(pair.groups, influence)
+        totals = group_totals(influence, pair.groups)
         se = np.sqrt(totals @ totals * len(totals) / max(len(totals) - 1, 1) * (len(pair) - 1) / df)
         margin = se * stdtrit(max(min(df, len(totals) - 1), 1), 0.975)
         f = np.array([abs(effect), max(abs(effect) - margin, 0)]) / unit

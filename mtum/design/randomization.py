@@ -8,7 +8,7 @@ import pandas as pd
 
 from mtum.inputs import as_frame, as_numbers, listing
 from mtum.inputs.experiment import read_groups
-from mtum.inputs.names import find_name
+from mtum.inputs.names import find_column, find_name
 from mtum.typing import Arm, Features
 
 Shares = Mapping[Arm, float] | Sequence[Arm]
@@ -57,7 +57,7 @@ def randomize(
     frame, chances = as_frame(table, "table"), read_shares(shares)
     unit, stratum = np.arange(len(frame)), np.zeros(len(frame), dtype=np.intp)
     if groups is not None:
-        unit = read_groups(frame[find_name(groups, frame.columns, "groups", "columns")])
+        unit = read_groups(find_column(frame, groups, "groups"))
     given = [] if strata is None else strata if isinstance(strata, list | tuple) else [strata]
     if names := [find_name(name, frame.columns, "strata", "columns") for name in given]:
         stratum = frame.groupby(names, dropna=False, observed=True, sort=False).ngroup().to_numpy()

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from mtum.arrays import one_of_each, picked
 from mtum.inputs.arms import Arms, read_arms
 from mtum.inputs.columns import as_numbers, as_series, shared_index
 from mtum.inputs.outcome import read_outcome, two_levels
@@ -66,9 +67,7 @@ class Experiment:
         """Whether there are groups, and each got one arm as a whole."""
         if self.groups is None:
             return False
-        arm_of = np.empty(self.groups.max() + 1, dtype=self.arm.dtype)
-        arm_of[self.groups] = self.arm
-        return bool(np.all(arm_of[self.groups] == self.arm))
+        return bool(np.all(self.arm[one_of_each(self.groups)][self.groups] == self.arm))
 
     @cached_property
     def odds_vary(self) -> bool:
@@ -89,7 +88,7 @@ class Experiment:
             return self.shares[self.arm]
         if self.propensity.ndim == 1:
             return self.propensity
-        return self.propensity[np.arange(len(self)), self.arm]
+        return picked(self.propensity, self.arm)
 
     def propensity_by_arm(self) -> Array:
         """Each row's probability of every arm; the arms' shares if none was given."""
@@ -101,6 +100,12 @@ class Experiment:
                 "Pass a DataFrame with a column per arm, or a dict of shares by arm."
             )
         return self.propensity
+
+    def labelled_propensity(self) -> pd.DataFrame | pd.Series:
+        """Each row's chance of every arm; a Series if only the received arm's is known."""
+        if self.propensity is not None and self.propensity.ndim == 1:
+            return pd.Series(self.propensity, self.index, name="propensity")
+        return self.arms.frame(np.array(self.propensity_by_arm()), self.index)
 
     def require_arm_size(self, fewest: int, reason: str) -> None:
         """Refuse an arm with too few rows. ``reason`` names the setting, such as 'cv=5'."""

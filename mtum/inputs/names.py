@@ -72,6 +72,16 @@ def find_name(name: Hashable, names: Iterable[Hashable], what: str, among: str) 
     return alike[0]
 
 
+def find_column(table: pd.DataFrame, name: Any, role: str, among: str = "columns") -> pd.Series:
+    """The column of this name, however it is typed."""
+    if not pd.api.types.is_hashable(name):
+        raise ValueError(
+            f"{role} must be a column's name, not {type(name).__name__}. Put the values in the "
+            "table, and name that column."
+        )
+    return table[find_name(name, table.columns, role, among)]
+
+
 def find_label(label: Hashable, labels: Iterable[Hashable], what: str, among: str) -> Hashable:
     """As ``find_name``, for a cell's value, where "5%" may have been read as 0.05."""
     labels, number = list(labels), as_number(label)

@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from mtum.arrays import picked
+from mtum.arrays import group_totals, picked
 from mtum.inputs.arms import MAX_ARMS, Arms
 from mtum.inputs.columns import as_numbers, listing
 from mtum.typing import Arm, Array, ByArm
@@ -148,5 +148,5 @@ def _misfit(
 
 
 def _z(excess: Array, groups: Array | None) -> float:
-    totals = excess if groups is None else np.bincount(groups, excess)
+    totals = group_totals(excess, groups)
     return float(abs(totals.sum()) / (np.linalg.norm(totals) or 1))

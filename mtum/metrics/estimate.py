@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtr, stdtrit
 
+from mtum.arrays import group_totals
 from mtum.typing import Array
 
 Z_95 = float(ndtri(0.975))
@@ -146,7 +147,7 @@ def score_interval(
 
 def standard_error(influence: Array, groups: Array | None = None) -> float:
     """The standard error from each row's influence value, clustered if there are group codes."""
-    totals = influence if groups is None else np.bincount(groups, influence)
+    totals = group_totals(influence, groups)
     return float(np.sqrt(len(totals) / (len(totals) - 1) * (totals @ totals)) / len(influence))
 
 

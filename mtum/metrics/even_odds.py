@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from mtum.arrays import one_of_each
 from mtum.inputs import Experiment
 from mtum.inputs.columns import as_table, is_per_row
 from mtum.inputs.counts import rows_of
@@ -27,7 +28,7 @@ def require_even_odds(data: Experiment, **predictions: Any) -> None:
     if data.propensity is not None or data.weight is not None:
         return
     # The rows of a group may share their arm and their features, so one speaks for all.
-    rows = np.arange(len(data)) if data.groups is None else _one_each(data.groups)
+    rows = np.arange(len(data)) if data.groups is None else one_of_each(data.groups)
     if len(rows) > _TESTED_ROWS:
         rows = rows[np.linspace(0, len(rows) - 1, _TESTED_ROWS).astype(np.intp)]
     for name, given in predictions.items():
@@ -40,12 +41,6 @@ def require_even_odds(data: Experiment, **predictions: Any) -> None:
                 "If the model has seen these rows, use others. To take the arms' shares for the "
                 "odds anyway, pass them as propensity."
             )
-
-
-def _one_each(groups: Array) -> Array:
-    member = np.empty(groups.max() + 1, dtype=np.intp)
-    member[groups] = np.arange(len(groups))
-    return member
 
 
 def _columns(given: Any, n_rows: int) -> Iterator[pd.Series]:

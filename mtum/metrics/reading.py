@@ -15,9 +15,7 @@ from mtum.metrics.scores import Evaluator
 from mtum.typing import Arm, ByArm, Column, Features
 
 documented = docstrings.documented(
-    propensity=docstrings.SHARED["propensity"]
-    + "\n    By default the arms' shares, as in a simple randomized trial. It is an error if a"
-    + "\n    policy or a score then predicts the arm.",
+    propensity=docstrings.EVALUATED_PROPENSITY,
     recommended="""recommended : arm name, or array-like of shape (n_units,)
     The policy: one arm for all, or an arm for each unit, chosen without seeing these rows.
     It is refused if it gives an arm to units that could not get it.""",

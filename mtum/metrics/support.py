@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mtum.arrays import picked
+from mtum.arrays import group_totals, picked
 from mtum.inputs import Experiment, listing
 from mtum.metrics.tails import typical_inverse
 from mtum.typing import Array
@@ -68,10 +68,7 @@ def _require_enough(
     # Without propensities, too few matches may be confounding. Only none at all shows a gap.
     if not asked or (data.propensity is None and covered):
         return
-    sizes: Array = 1.0 * wanted
-    excess = wanted * (stands_for - 1)
-    if data.groups is not None:
-        sizes, excess = (np.bincount(data.groups, x) for x in (sizes, excess))
+    sizes, excess = (group_totals(wanted * x, data.groups) for x in (1.0, stands_for - 1))
     variance = max(sizes @ sizes * (typical - 1), excess @ excess if covered else 0)
     if asked - covered > _SHORTFALL * np.sqrt(variance) + _ROUNDING * typical * covered:
         name = data.arms.names[arm]

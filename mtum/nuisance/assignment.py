@@ -16,7 +16,7 @@ from typing import Literal
 
 import numpy as np
 
-from mtum.arrays import crossed, picked
+from mtum.arrays import crossed, picked, sample_rows
 from mtum.inputs import Experiment, listing
 from mtum.nuisance.covariates import Columns, Labels, joint_design, read_context
 from mtum.nuisance.crossfit import make_folds
@@ -163,7 +163,7 @@ def _model(
         propensity = model_propensity(tables, data, folds, seed)
     else:
         propensity = learner_propensity(learner, tables, data, folds, seed)
-    rows = np.sort(np.random.default_rng(seed).permutation(len(data))[:_JUDGED_ROWS])
+    rows = np.sort(sample_rows(len(data), _JUDGED_ROWS, seed))
     sample = [table.take(rows) for table in tables]
     left = covariate_p_value(sample, data.take(rows), propensity[rows])
     data = replace(data, propensity=propensity)

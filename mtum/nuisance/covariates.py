@@ -10,10 +10,9 @@ import pandas as pd
 from mtum.inputs import FeatureEncoder, as_frame, shared_index
 from mtum.inputs.columns import as_table
 from mtum.inputs.features import POOLED
+from mtum.inputs.names import FEW_LABELS
 from mtum.typing import Array, Features
 
-# Numbers with up to this many values are as good as labels; more may lie on a smooth trend.
-FEW_LABELS = 12
 _PEEK = 4_096
 
 

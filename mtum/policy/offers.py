@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mtum.docstrings import SHARED, documented
+from mtum.docstrings import EVALUATED_PROPENSITY, documented
 from mtum.inputs import Arms, Economics, read_eligible, shared_index
 from mtum.inputs.predictions import read_outcomes, read_uplift
 from mtum.typing import Array, ByArm, Features
@@ -19,9 +19,7 @@ priced = documented(
     baseline="""outcomes : DataFrame of shape (n_units, n_arms), optional
     Held-out predicted outcomes, control included. They narrow the intervals. Predictions
     can be put to a ``triggered_cost`` only with them.""",
-    propensity=SHARED["propensity"]
-    + "\n    By default the arms' shares, as in a simple randomized trial. It is an error if a"
-    + "\n    policy or a score then predicts the arm.",
+    propensity=EVALUATED_PROPENSITY,
     chances="""chances : DataFrame of shape (n_units, n_arms)
     The policy's probability of each arm, such as ``PolicyGradient.predict_proba(X)``.""",
     budget="""budget : float, optional

@@ -1,6 +1,6 @@
 """From a campaign's table to a decision."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from mtum.nuisance.assignment import resolve_assignment
 from mtum.nuisance.covariates import Columns
 from mtum.nuisance.learner import draw_seed
 from mtum.progress import progress_bar
-from mtum.study.campaign import Campaign, read_campaign
+from mtum.study.campaign import Campaign
 from mtum.study.comparison import SCORING, check_names
 from mtum.study.doubts import find_doubts
 from mtum.study.drift import Population
@@ -24,6 +24,7 @@ from mtum.study.hindsight import doubt_hindsight
 from mtum.study.investigation import MOST_FOLDS, count_folds, investigate
 from mtum.study.leaks import refuse_leaks
 from mtum.study.outcome_checks import uneven_gaps
+from mtum.study.reading import read_campaign
 from mtum.study.repeats import repeated_customers
 from mtum.study.result import Study
 from mtum.study.terms import Terms, read_terms
@@ -178,18 +179,30 @@ def analyze(
             found_groups=groups is None and campaign.groups is not None,
         )
         advance(SCORING)
-        compared, eligible = trial.comparable_arms(), trial.eligible
-        if len(compared) == 1:
-            return study
-        if len(compared) < len(data.arms):
-            study, trial = _with_arms(study, trial, compared)
-        study = replace(study, missing=uneven_gaps(study.campaign, trial.data))
-        # The investigation counts per customer compared, and the study per customer.
-        share = study.reached_share
-        per_compared = replace(study, min_gain=min_gain / share)
-        findings = investigate(per_compared, trial, models, n_jobs, advance).diluted(share)
-        effects = in_outcome_units(findings.effects, minimize)
-        late = doubt_hindsight(campaign, data, eligible, effects, seed)
+        return _answer(study, data, trial, models, n_jobs, advance)
+
+
+def _answer(
+    study: Study,
+    given: Experiment,
+    trial: Trial,
+    models: Mapping[Hashable, ArmEstimator],
+    n_jobs: int | None,
+    advance: Callable[[float], object],
+) -> Study:
+    """Add the findings and the doubts about them, if any offer can be compared with control."""
+    compared, eligible = trial.comparable_arms(), trial.eligible
+    if len(compared) == 1:
+        return study
+    if len(compared) < len(given.arms):
+        study, trial = _with_arms(study, trial, compared)
+    study = replace(study, missing=uneven_gaps(study.campaign, trial.data))
+    # The investigation counts per customer compared, and the study per customer.
+    share = study.reached_share
+    per_compared = replace(study, min_gain=study.min_gain / share)
+    findings = investigate(per_compared, trial, models, n_jobs, advance).diluted(share)
+    effects = in_outcome_units(findings.effects, study.minimize)
+    late = doubt_hindsight(study.everyone, given, eligible, effects, study.seed)
     doubts = (*study.doubts, *late, *find_doubts(study, findings, trial))
     return replace(study, findings=findings, doubts=doubts)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mtum.arrays import sample_rows
 from mtum.inputs import FeatureEncoder
 from mtum.inputs.features import POOLED
 from mtum.study.drift import FEWEST_CUSTOMERS
@@ -21,7 +22,7 @@ def traits_by_arm(X: pd.DataFrame, arm: Array, n_arms: int) -> list[list[str]]:
     """
     if not X.shape[1]:
         return [[] for _ in range(n_arms)]
-    rows = np.random.default_rng(0).permutation(len(X))[:_MOST_ROWS]
+    rows = sample_rows(len(X), _MOST_ROWS)
     encoder, arm = FeatureEncoder(), arm[rows]
     design = encoder.expand(encoder.fit_transform(X.iloc[rows]))
     spread = np.where(np.ptp(design, axis=0) > 0, design.std(axis=0), np.inf)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mtum.arrays import picked
+from mtum.arrays import picked, sample_rows
 from mtum.docstrings import documented
 from mtum.inputs import (
     Economics,
@@ -141,7 +141,7 @@ def cross_validate(
     earned = picked(economics.net(data.y[:, None]), data.arm)
     evaluator = Evaluator(replace(data, y=earned), economics.net(outcomes))
     orders = np.argsort(-single_offer_gains(evaluator, allowed, folds), kind="stable")
-    probed = np.random.default_rng(seed).permutation(len(data))[:_PROBED_ROWS]
+    probed = sample_rows(len(data), _PROBED_ROWS, seed)
     following = (folds[probed] + 1) % (folds.max() + 1)
     policies: dict[Hashable, Array] = {
         NOBODY: np.zeros(len(data), dtype=np.intp),

@@ -8,7 +8,7 @@ from scipy.stats import chi2_contingency
 
 from mtum.compiled import blocks
 from mtum.inputs.features import POOLED, FeatureEncoder
-from mtum.inputs.names import as_number, find_name, unify_labels
+from mtum.inputs.names import as_number, find_column, unify_labels
 from mtum.policy.base import Scaler
 from mtum.typing import Array
 
@@ -49,7 +49,7 @@ class Population:
         """The feature columns of a table, with names and labels spelt as in the experiment."""
         columns = {}
         for feature in self.encoder.features:
-            column = table[find_name(feature.name, table.columns, "feature", "table's columns")]
+            column = find_column(table, feature.name, "feature", "table's columns")
             if feature.seen is not None:
                 column = unify_labels(column, feature.seen)
             elif feature.kind == "number" and column.dtype.kind == "O":

@@ -142,10 +142,7 @@ class Facts(Versioned):
 
     @property
     def propensity(self) -> pd.DataFrame | pd.Series:
-        data = self.assignment.data
-        if data.propensity is not None and data.propensity.ndim == 1:
-            return pd.Series(data.propensity, data.index, name="propensity")
-        return data.arms.frame(np.array(data.propensity_by_arm()), data.index)
+        return self.assignment.data.labelled_propensity()
 
     @property
     def corrected(self) -> bool:

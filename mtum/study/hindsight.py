@@ -9,6 +9,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from mtum.arrays import sample_rows
 from mtum.inputs import Experiment, listing
 from mtum.inputs.feature import as_typed
 from mtum.inputs.names import as_number
@@ -46,7 +47,7 @@ def doubt_hindsight(
         return []
     X, context = (table.drop(columns=list(suspects), errors="ignore") for table in (X, context))
     plain = resolve_assignment(X, data, context, eligible, seed).data
-    rows = np.random.default_rng(0).permutation(len(plain))[:_TESTED_ROWS]
+    rows = sample_rows(len(plain), _TESTED_ROWS)
     sample, level = plain.take(rows), LEVEL / len(suspects)
     names = [
         k for k, each in suspects.items() if label_p_value(_bands(each.take(rows)), sample) < level

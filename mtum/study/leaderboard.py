@@ -206,9 +206,7 @@ class Leaderboard:
 
     @property
     def propensity(self) -> pd.DataFrame | pd.Series:
-        if self.data.propensity is not None and self.data.propensity.ndim == 1:
-            return pd.Series(self.data.propensity, self.data.index, name="propensity")
-        return self.data.arms.frame(np.array(self.data.propensity_by_arm()), self.data.index)
+        return self.data.labelled_propensity()
 
     @property
     def clear_gains(self) -> list[Hashable]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mtum.arrays import sample_rows
 from mtum.inputs.feature import as_typed
 from mtum.study.campaign import Campaign
 from mtum.study.repeats import ID_NAME
@@ -25,7 +26,7 @@ _ARM_ADVICE = (
 
 def refuse_leaks(data: Campaign) -> None:
     """Raise an error that names every such feature, or such a column of ``adjust_for``."""
-    rows = np.random.default_rng(0).permutation(len(data))[:_SAMPLE_ROWS]
+    rows = sample_rows(len(data), _SAMPLE_ROWS)
     arm, y = pd.factorize(data.treatment)[0][rows], data.y.to_numpy()[rows]
     treated = (data.treatment != data.control).to_numpy()[rows]
     faults, advice = [], ""

@@ -1,6 +1,7 @@
 """Read the log of a campaign that was sent, and measure what its plan earned."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from mtum.arrays import picked
 from mtum.inputs import Arms, Experiment, as_numbers, listing
 from mtum.inputs.experiment import read_groups
-from mtum.inputs.names import find_name, unify_labels
+from mtum.inputs.names import find_column, unify_labels
 from mtum.inputs.outcome import outcome_numbers, refuse_one_and_two
 from mtum.metrics.estimate import Estimate
 from mtum.metrics.scores import Evaluator
@@ -17,6 +18,7 @@ from mtum.study.terms import Terms
 from mtum.typing import Array
 
 _SIDES = Arms(("held out", "followed the plan"))
+_column = partial(find_column, among="log's columns")
 
 
 def read_sent(log: pd.DataFrame, arms: Arms) -> tuple[Array, Array]:
@@ -77,7 +79,3 @@ def measure_gain(
     data = Experiment(earned[rows], side, _SIDES, log.index[rows], None, codes, 1 / chance[rows])
     evaluator = Evaluator(data)
     return evaluator.estimate(evaluator.effect(1)) * float(np.mean(planned > 0))
-
-
-def _column(log: pd.DataFrame, name: Hashable, role: str) -> pd.Series:
-    return log[find_name(name, log.columns, role, "log's columns")]

@@ -16,8 +16,8 @@ from mtum.inputs.names import find_label
 from mtum.metrics.estimate import Estimate
 from mtum.nuisance.learner import draw_seed
 from mtum.policy.offers import read_budget, read_capacity
-from mtum.study.campaign import read_frame
 from mtum.study.logs import measure_gain
+from mtum.study.reading import read_frame
 from mtum.study.scoring import Scored, Scorer
 from mtum.study.sending import Lottery
 from mtum.typing import Array, ByArm, Features

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mtum.arrays import crossed
+from mtum.arrays import crossed, one_of_each
 from mtum.inputs import Experiment
 from mtum.inputs.counts import row_codes
 from mtum.typing import Array
@@ -34,8 +34,7 @@ def one_arm_each(codes: Array, data: Experiment) -> bool:
     repeats = size > 1
     if not repeats.any():
         return False
-    member = np.zeros(len(size), dtype=np.intp)
-    member[codes] = np.arange(len(codes))
+    member = one_of_each(codes)
     pure = np.bincount(codes, data.arm != data.arm[member][codes])[repeats] == 0
     chance = data.received_propensity()[member[repeats]] ** (size[repeats] - 1)
     excess = pure.sum() - chance.sum()

@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 
 from mtum.study import sql, wording
-from mtum.study.campaign import read_frame
 from mtum.study.findings import Facts, Findings
 from mtum.study.plan import Assigner, Plan
+from mtum.study.reading import read_frame
 from mtum.study.rules import simple_rules
 from mtum.study.scoring import Scorer, make_scorer
 from mtum.typing import Features

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mtum.arrays import picked
+from mtum.arrays import picked, sample_rows
 from mtum.inputs import UnseenCategoryWarning
 from mtum.metrics.estimate import Estimate
 from mtum.nuisance.covariates import Columns
@@ -47,9 +47,8 @@ class SimpleRules:
 
 def past_rows(campaign: Campaign, seed: int) -> tuple[pd.DataFrame, Array]:
     """A campaign's rows as a list to be scored, or a sample of them, and their positions."""
-    rows = np.sort(np.random.default_rng(seed).permutation(len(campaign))[:_MOST_ROWS])
-    columns = dict(campaign.table.iloc[rows].items()) | dict(campaign.X.iloc[rows].items())
-    return pd.DataFrame(columns, index=campaign.X.index[rows]), rows
+    rows = np.sort(sample_rows(len(campaign), _MOST_ROWS, seed))
+    return campaign.as_list(rows), rows
 
 
 def simple_rules(facts: Facts, findings: Findings, scorer: Scorer) -> SimpleRules:

@@ -154,9 +154,7 @@ def make_scorer(facts: Facts, findings: Findings) -> Scorer:
     if data.weight is not None or len(data) > _ANCHOR_ROWS:
         chances = None if data.weight is None else data.weight / data.weight.sum()
         rows = np.random.default_rng(0).choice(rows, _ANCHOR_ROWS, p=chances)
-    terms = facts.campaign.table.drop(columns=facts.campaign.X.columns, errors="ignore")
-    own = scorer.score(pd.concat([facts.campaign.X, terms], axis=1).take(rows))
-    total = partial(_total, own)
+    total = partial(_total, scorer.score(facts.campaign.as_list(rows)))
     known = findings.forecast * (len(rows) / facts.reached_share)
     return replace(scorer, calibration=calibration.anchored(total, known))
 

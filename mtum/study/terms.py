@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from mtum.inputs import Arms, Economics, as_numbers, listing, read_economics, read_eligible
-from mtum.inputs.names import find_label, find_name
+from mtum.inputs.names import find_column, find_label
 from mtum.typing import Arm, Array, ByArm
 
 # A number, or the name of the column that holds one for each customer.
@@ -126,7 +126,7 @@ def _look_up(term: Any, table: pd.DataFrame, role: str) -> Any:
         return {arm: _look_up(entry, table, role) for arm, entry in term.items()}
     if not isinstance(term, str):
         return term
-    column = table[find_name(term, table.columns, f"{role} column", "table's columns")]
+    column = find_column(table, term, f"{role} column", "table's columns")
     if role == "eligible":
         return column.array
     return as_numbers(column, f"{role} column {listing([term])}")
