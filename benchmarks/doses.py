@@ -33,13 +33,22 @@ SHAPES = {
     "One segment": lambda x, d: baseline(x) + 2.5 * np.sqrt(d) * ((x[1] > 0) & (x[2] > -0.5)),
     "Yes or no": lambda x, d: expit(x[0] - 1 + (1.5 + x[1]) * np.sqrt(d)),
 }
+# These were written once the method was finished.
+FRESH = {
+    "Overdose": lambda x, d: baseline(x) + 4 * d * (1 - d * (1 + expit(2 * x[6]))),
+    "Any dose will do": lambda x, d: baseline(x) + (d > 0) * (0.8 + 0.5 * np.abs(x[2])),
+    "Two kinds": lambda x, d: baseline(x) + np.where(x[7] > 0.25, 2 * d**3, np.sin(np.pi * d)),
+    "Moving speed": lambda x, d: baseline(x) + 2 * np.tanh(d * np.exp(0.5 + 0.6 * (x[1] + x[2]))),
+    "Product of features": lambda x, d: baseline(x) + np.log1p(3 * d) * (0.5 + 0.5 * x[1] * x[6]),
+    "Yes or no, late": lambda x, d: expit(0.7 * baseline(x) - 1 + 2.5 * d**2 * (x[2] < 0.4)),
+}
 
 
 def draw(shape, n, seed):
     rng = np.random.default_rng(seed)
     X, dose = rng.normal(size=(n, 8)), rng.random(n) * (rng.random(n) > 0.1)
-    mean = SHAPES[shape](X.T, dose)
-    return X, dose, (rng.random(n) < mean) * 1.0 if shape == "Yes or no" else rng.normal(mean)
+    mean = (SHAPES | FRESH)[shape](X.T, dose)
+    return X, dose, (rng.random(n) < mean) * 1.0 if "Yes or no" in shape else rng.normal(mean)
 
 
 def booster():
@@ -78,17 +87,17 @@ METHODS = {
 }
 
 
-def accuracy(n=5_000, repeats=2):
+def accuracy(n=5_000, repeats=4):
     print_header("Shape", *METHODS, "Ratio to the best other")
     new, seconds = np.random.default_rng(99).normal(size=(1_000, 8)), np.zeros(len(METHODS))
-    for shape, mean in SHAPES.items():
+    for shape, mean in (SHAPES | FRESH).items():
         truth = np.column_stack([mean(new.T, d) - mean(new.T, 0) for d in DOSES])
         loss = np.zeros(len(METHODS))
         for seed in range(repeats):
             for at, method in enumerate(METHODS.values()):
                 time, found = timed(partial(method, *draw(shape, n, seed), new), 1)
                 loss[at] += np.mean((found - truth) ** 2) / repeats
-                seconds[at] += time / repeats / len(SHAPES)
+                seconds[at] += time / repeats / len(SHAPES | FRESH)
         print_row(shape, *(f"{x:.4f}" for x in loss), f"{loss[0] / loss[1:].min():.2f}")
     print_row("Seconds", *(f"{x:.1f}" for x in seconds), "")
 

@@ -54,3 +54,63 @@ def test_bad_input_names_its_cause(model):
         mtum.DoseResponse().fit(X, Y, treatment=X["kind"])
     with pytest.warns(UserWarning, match="features predict the dose"):
         mtum.DoseResponse().fit(X[:300], Y[:300], treatment=X["age"][:300] * 3 + DOSE[:300])
+
+
+def error_of(mean, dose, features, rng):
+    """The root mean squared error of the uplifts, after a fit with noise of size 1."""
+    model = mtum.DoseResponse().fit(features, rng.normal(mean(dose)), treatment=dose)
+    doses = [dose.min(), 0.05, 0.5, 0.95]
+    truth = np.column_stack([mean(d) - mean(doses[0]) for d in doses])
+    return np.sqrt(np.mean((model.predict(features, doses) - truth) ** 2))
+
+
+def test_a_jump_for_some_and_a_late_rise_for_others():
+    rng = np.random.default_rng(0)
+    x, dose = rng.normal(size=(6_000, 4)), rng.random(6_000) * (rng.random(6_000) > 0.15)
+
+    def mean(d):
+        return x[:, 0] + 2 * (x[:, 1] > 0) * (d > 0) + x[:, 2] * d**3
+
+    assert error_of(mean, dose, x, rng) < 0.25
+
+
+def test_what_set_the_dose_is_not_taken_for_its_effect():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(6_000, 4))
+    dose = 1 / (1 + np.exp(rng.normal(0.8 - np.abs(x[:, 0]) - x[:, 1], 1.5)))
+    with pytest.warns(UserWarning, match="features predict the dose"):
+        assert error_of(lambda d: 2 * np.abs(x[:, 0]) + x[:, 1] + d, dose, x, rng) < 0.15
+
+
+def test_no_effect_gives_flat_curves_and_units_do_not_matter():
+    rng = np.random.default_rng(0)
+    y = rng.random(N) < 0.3 + 0.2 * (X["age"] > 0)
+    rate = mtum.DoseResponse().fit(X, y, treatment=DOSE).predict(X, [5])
+    money = mtum.DoseResponse().fit(X, 10 + 50 * y, treatment=100 * DOSE).predict(X, [500])
+    assert rate.abs().max().item() < 0.05
+    np.testing.assert_allclose(money, 50 * rate, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:The features predict the dose")
+@pytest.mark.parametrize("seed", range(24))
+def test_odd_small_tables_give_finite_curves(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.choice([50, 300])
+    table = pd.DataFrame({"a": rng.choice([0, 1, 1e9, np.nan], n), "b": rng.choice(list("xy"), n)})
+    lone = np.arange(n) == 7
+    dose = [rng.random(n), rng.integers(3, size=n), table["b"] == "x", lone][seed % 4] * 1.0
+    y = [np.arange(n) == 3, dose, rng.lognormal(0, 3, n)][seed % 3]
+    groups = np.arange(n) % 2 if seed > 11 else None
+    model = mtum.DoseResponse().fit(table, y, treatment=dose, groups=groups)
+    assert np.isfinite(model.predict_outcomes(table)).all(axis=None)
+
+
+def test_weights_undo_a_sample_of_the_non_buyers():
+    rng = np.random.default_rng(0)
+    x, dose = rng.normal(size=(30_000, 2)), rng.random(30_000)
+    y = rng.random(30_000) < 0.02 + 0.2 * dose
+    kept = y | (rng.random(30_000) < 0.1)
+    model = mtum.DoseResponse()
+    model.fit(x[kept], y[kept], treatment=dose[kept], sample_weight=np.where(y, 1, 10)[kept])
+    found = model.predict_outcomes(x[:500], [0.1, 0.5, 0.9]).mean()
+    np.testing.assert_allclose(found, [0.04, 0.12, 0.2], atol=0.012)
