@@ -89,6 +89,8 @@ METHODS = {
 
 def accuracy(n=5_000, repeats=4):
     print_header("Shape", *METHODS, "Ratio to the best other")
+    for method in METHODS.values():
+        method(*draw("Linear", 500, 0), np.zeros((1, 8)))
     new, seconds = np.random.default_rng(99).normal(size=(1_000, 8)), np.zeros(len(METHODS))
     for shape, mean in (SHAPES | FRESH).items():
         truth = np.column_stack([mean(new.T, d) - mean(new.T, 0) for d in DOSES])
@@ -99,10 +101,11 @@ def accuracy(n=5_000, repeats=4):
                 loss[at] += np.mean((found - truth) ** 2) / repeats
                 seconds[at] += time / repeats / len(SHAPES | FRESH)
         print_row(shape, *(f"{x:.4f}" for x in loss), f"{loss[0] / loss[1:].min():.2f}")
-    print_row("Seconds", *(f"{x:.1f}" for x in seconds), "")
+    print_row("Seconds", *(f"{x:.2f}" for x in seconds), "")
 
 
 def speed():
+    ours(*draw("Linear", 500, 0), np.zeros((1, 8)))
     print_header("Rows", "Features", "`fit`, s", "`recommend`, s")
     for n in (1_000, 1_000_000):
         X, dose, y = draw("Saturating", n, 0)

@@ -30,6 +30,8 @@ _STARTS, _MOST_FAILURES, _MOST_ROUNDS = 4, 2, 5
 _SETTLED = 0.995
 # A starting curve must keep this much of its length once those already tried are taken out.
 _NEW = 0.4
+# If the features explain this share of the dose's variance, what is left is rounding.
+_FIXED = 0.98
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,12 @@ class Surface:
             elif j:
                 break
         self.predictable = 1 - curves[:, 0].var() / before
+        if self.predictable > _FIXED:
+            raise ValueError(
+                "The features all but fix the dose, so no two similar units got different doses "
+                "and its effect cannot be learned. Remove from X the dose and anything computed "
+                "from it. If a rule set the doses, run a test that draws them at random."
+            )
         return curves
 
     def _fit_effects(self, loss: Loss, tails: bool) -> None:

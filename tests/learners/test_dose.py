@@ -52,6 +52,10 @@ def test_bad_input_names_its_cause(model):
         mtum.DoseResponse().fit(X, Y, treatment=np.ones(N))
     with pytest.raises(ValueError, match="treatment must hold numbers"):
         mtum.DoseResponse().fit(X, Y, treatment=X["kind"])
+    with pytest.raises(ValueError, match="all but fix the dose"):
+        mtum.DoseResponse().fit(X.assign(discount=DOSE), Y, treatment=DOSE)
+    with pytest.raises(ValueError, match="all but fix the dose"):
+        mtum.DoseResponse().fit(X, Y, treatment=5.0 * (X["kind"] == "keen"))
     with pytest.warns(UserWarning, match="features predict the dose"):
         mtum.DoseResponse().fit(X[:300], Y[:300], treatment=X["age"][:300] * 3 + DOSE[:300])
 
@@ -98,7 +102,12 @@ def test_odd_small_tables_give_finite_curves(seed):
     n = rng.choice([50, 300])
     table = pd.DataFrame({"a": rng.choice([0, 1, 1e9, np.nan], n), "b": rng.choice(list("xy"), n)})
     lone = np.arange(n) == 7
-    dose = [rng.random(n), rng.integers(3, size=n), table["b"] == "x", lone][seed % 4] * 1.0
+    dose = [
+        rng.random(n),
+        rng.integers(3, size=n),
+        (table["b"] == "x") ^ (rng.random(n) < 0.1),
+        lone,
+    ][seed % 4] * 1.0
     y = [np.arange(n) == 3, dose, rng.lognormal(0, 3, n)][seed % 3]
     groups = np.arange(n) % 2 if seed > 11 else None
     model = mtum.DoseResponse().fit(table, y, treatment=dose, groups=groups)
