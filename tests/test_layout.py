@@ -13,6 +13,7 @@ LAYERS = [
     {"files"},
     {"metrics"},
     {"nuisance", "explaining"},
+    {"estimator"},
     {"base"},
     {"trees"},
     {"learners"},

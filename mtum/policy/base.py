@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mtum.arrays import picked
-from mtum.base import ArmEstimator
 from mtum.docstrings import documented
+from mtum.estimator import ArmEstimator
 from mtum.explaining import shuffled_changes
 from mtum.inputs import Economics, Experiment, FeatureEncoder, listing, read_economics
 from mtum.metrics.scores import Evaluator

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mtum.base import ArmEstimator
 from mtum.docstrings import documented
+from mtum.estimator import ArmEstimator
 from mtum.inputs import Experiment, listing, read_experiment
 from mtum.inputs.options import require_number
 from mtum.learners.auto import AutoUplift

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mtum import balance
-from mtum.base import ArmEstimator
+from mtum.estimator import ArmEstimator
 from mtum.inputs.names import find_name
 from mtum.metrics.estimate import COLUMNS, Estimate
 from mtum.metrics.heterogeneity import heterogeneity_table

@@ -14,7 +14,8 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
 
-from mtum.base import ArmEstimator, UpliftModel
+from mtum.base import UpliftModel
+from mtum.estimator import ArmEstimator
 from mtum.inputs import Arms, Economics, UnseenCategoryWarning
 from mtum.nuisance.covariates import Columns
 from mtum.nuisance.learner import seeded_clone

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from mtum.arrays import picked
-from mtum.base import ArmEstimator, UpliftModel
+from mtum.base import UpliftModel
+from mtum.estimator import ArmEstimator
 from mtum.metrics.estimate import Z_95, Estimate, estimate_table
 from mtum.metrics.response import effect_table
 from mtum.metrics.scores import Evaluator

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mtum.arrays import picked
-from mtum.base import ArmEstimator, UpliftModel
+from mtum.base import UpliftModel
+from mtum.estimator import ArmEstimator
 from mtum.inputs import UnseenCategoryWarning
 from mtum.metrics.estimate import Estimate
 from mtum.metrics.scores import Evaluator

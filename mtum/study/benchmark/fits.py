@@ -22,7 +22,7 @@ from mtum.study.benchmark.techniques import make_technique
 from mtum.typing import Array
 
 # An edit to any of these may change a fit, so the cache must not outlive it.
-_SOURCES = ("base.py", "inputs", "nuisance", "trees", "learners")
+_SOURCES = ("estimator.py", "base.py", "inputs", "nuisance", "trees", "learners")
 _OWN_SOURCES = ("fits.py", "forests.py", "techniques.py")
 
 
