@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from mtum.inputs import Experiment
 from mtum.learners.auto.basis import Basis, Factor, Term, make_factors
-from mtum.learners.auto.fitting import fit_stack
+from mtum.learners.auto.fitting import fit_without_each_fold
 from mtum.learners.auto.loss import Loss
 from mtum.nuisance.flexible import ShrunkenLine
 from mtum.trees.binning import apply_bins, learn_bins
@@ -37,14 +37,18 @@ class Baseline:
         average = np.average(data.y, weights=weight)
         ones, even = np.ones(n_rows), np.full(n_features, 1 / n_features)
         loss = Loss(binned, data.y - average, weight, ones[:, None], ones, folds, data.groups)
-        stack = fit_stack(loss.sample(_MOST_ROWS), factors, even, tails=False, covariance=False)
-        self.basis, self.coefficients = stack.basis, stack.blend[:, 0].T
-        self.coefficients[0] += average
+        self.basis, by_fold, evidence = fit_without_each_fold(
+            loss.sample(_MOST_ROWS), factors, even
+        )
 
         skewed = data.y.min() >= 0 and data.y.std() > 0.7 * average
         self.limits = (0 if data.binary or skewed else -np.inf, 1 if data.binary else np.inf)
-        mean = self.basis.combine(binned, self.coefficients)[np.arange(n_rows), folds]
-        mean = np.clip(mean, *self.limits)
+        mean = self.basis.combine(binned, by_fold.T)[np.arange(n_rows), folds]
+        # Keep only as much of the fit as holds on the rows left out.
+        kept = np.clip(weight @ (mean * loss.target) / (weight @ mean**2 or 1), 0, 1)
+        self.coefficients = kept * by_fold.mean(axis=0)
+        self.coefficients[0] += average
+        mean = np.clip(average + kept * mean, *self.limits)
         self.bins = learn_bins(self._rounded(mean), np.zeros(1, dtype=int), N_BINS)
         own = self.bin(mean)
         size = self.bins.sizes[0]
@@ -61,12 +65,12 @@ class Baseline:
             self.factors.append(Factor(n_features, "reciprocal", 1 / self.scale, 0.2))
 
         # What moves one arm's outcome also moves the pooled outcome, which is easier to see.
-        prognostic = expit(stack.evidence + np.log(even)) + even
+        prognostic = expit(evidence + np.log(even)) + even
         self.relevance = np.append(0.65 * even + 0.3 * prognostic / prognostic.sum(), 0.05)
         return mean
 
     def predict(self, binned: Array) -> Array:
-        return np.clip(self.basis.combine(binned, self.coefficients[:, -1]), *self.limits)
+        return np.clip(self.basis.combine(binned, self.coefficients), *self.limits)
 
     def bin(self, mean: Array) -> Array:
         """Shape (n_rows, 1)."""

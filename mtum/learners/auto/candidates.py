@@ -3,26 +3,32 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import combinations
-from math import factorial, prod
+from math import prod
 
 import numpy as np
 
 from mtum.learners.auto.basis import Basis, Factor, Term
-from mtum.learners.auto.screening import Screening, best_first
-from mtum.learners.auto.susie import Component, Prior, SingleEffect
+from mtum.learners.auto.screening import FREE, ORDER_PRIOR, Screening, best_first
+from mtum.learners.auto.susie import Choices, Effect
 from mtum.typing import Array
 
 # Limits on the basis, which bound the time of a fit.
 _MOST_COEFFICIENTS = 900
 _MOST_LINES = 120
-_MOST_WAVY, _MOST_CROSSED, _MOST_CURVED = 20, 6, 5
+_MOST_WAVY, _MOST_CROSSED, _MOST_CURVED = 20, 8, 5
 _MOST_SCREENED = 30
-# The prior probability that a term has one, two or three factors.
-_ORDER_PRIOR = (0.65, 0.27, 0.08)
 # The shares of the smooth candidate's prior variance in lines, waves and products.
-_SMOOTH = (0.5, 0.35, 0.15)
-_SPARSE_EFFECTS = 9
-_DENSE_ODDS = 3.0
+_SMOOTH = (0.45, 0.3, 0.25)
+# The prior probability that lines act independently, or along the features' principal components.
+_TILTS = {0.0: 1 / 3, 1.0: 2 / 3}
+# Added to a term's variance, so that a rare segment is not expected to have a huge effect.
+_FLOOR = 0.15
+# Prior weights: of a pattern that moves several treatments, beside one that moves one, and of a
+# feature's whole curve.
+_SHARED, _WHOLE = 0.3, 0.25
+_SPARSE_EFFECTS = 16
+# The prior odds of a dense effect: in a candidate by itself, and after the sparse effects.
+_DENSE_ODDS, _REST_ODDS = 3.0, 0.25
 
 
 def make_patterns(n_treatments: int) -> Array:
@@ -32,73 +38,95 @@ def make_patterns(n_treatments: int) -> Array:
 
 
 class Dictionary:
-    """The terms worth fitting, and the components that they form.
+    """The terms worth fitting, and the choices that they form.
 
-    The dense candidates use only terms that were chosen without looking at the effects. Those
-    from screening are for the sparse candidate, whose prior pays for the search.
+    The terms that screening found are for the sparse candidate alone, whose prior pays for the
+    search.
     """
 
     def __init__(
         self, factors: list[Factor], relevance: Array, found: Screening, n_rows: int, width: int
     ) -> None:
-        self.factors, self.relevance = factors, relevance
+        self.factors, self.relevance, self.patterns = factors, relevance, make_patterns(width)
+        self._inherited = found.inherited
         self._by_kind: dict[tuple[int, str], list[Term]] = defaultdict(list)
         for k, factor in enumerate(factors):
             self._by_kind[factor.feature, factor.kind].append((k,))
         most, labels = max(_MOST_COEFFICIENTS // width, 4), 12 + n_rows // 1_000
 
-        order = best_first(relevance)
+        order, likeliest = best_first(relevance), best_first(found.evidence + np.log(relevance))
         lines = self._of("line", order) + self._of("label", order, labels)
         self.lines = lines[: min(_MOST_LINES, 2 * most // 3)]
         self.waves = self._of("wave", order, 2)[: 2 * _MOST_WAVY]
         leading = [
-            term for j in order for term in (self._of("line", [j]) or self._of("label", [j]))
+            term for j in likeliest for term in (self._of("line", [j]) or self._of("label", [j]))
         ]
         self.products = [tuple(sorted(a + b)) for a, b in combinations(leading[:_MOST_CROSSED], 2)]
 
         # Each of the likeliest features, as a whole: a smooth curve, or an effect by label.
         self.wholes = [
             self._of("line", [j]) + self._of("wave", [j], 6) + self._of("label", [j], labels)
-            for j in best_first(found.evidence + np.log(relevance))[:_MOST_CURVED]
+            for j in likeliest[:_MOST_CURVED]
         ]
         fixed = self._of("reciprocal", order)
         wanted = [(), *fixed, *self.lines, *found.singles[:10], *found.pairs[:10], *self.waves]
-        wanted += found.singles[:_MOST_SCREENED] + found.pairs[:_MOST_SCREENED] + found.triples[:10]
+        wanted += found.singles[:_MOST_SCREENED] + found.pairs[:_MOST_SCREENED] + found.triples[:15]
         wanted += [term for whole in self.wholes for term in whole] + self.products
         self.basis = Basis(factors, list(dict.fromkeys(wanted))[:most])
 
-    def priors(self, information: Array, variance: Array) -> dict[str, Prior]:
-        """The candidates, given the information and variance of every term but the intercept."""
+    def priors(self, variance: Array) -> tuple[list[list[Choices]], dict[str, list[Effect]]]:
+        """The menus, and each candidate's effects, given the variance of every term but the 1."""
         position = {term: k for k, term in enumerate(self.basis.terms[1:])}
+        width, n_terms = self.patterns.shape[1], len(position)
+        offsets = n_terms * np.arange(len(self.patterns))
+        usual = np.where(np.arange(len(offsets)) < width, 1, _SHARED)
 
-        def component(prior: float, *parts: tuple[list[Term], float]) -> list[Component]:
+        def together(*parts: tuple[list[Term], float]) -> tuple[Array, Array]:
             """Give each part its share of a variance of 1; less if it is nearly always zero."""
             terms, spreads = [], []
             for members, share in parts:
                 at = [position[term] for term in members if term in position]
                 spread = np.array([self._spread(term) for term in members if term in position])
                 terms += at
-                spreads += list(spread * np.sqrt(share / (spread**2 @ variance[at] + 0.02)))
-            return [Component(terms, spreads, prior)] if terms else []
+                spreads += list(spread * np.sqrt(share / (spread**2 @ variance[at] + _FLOOR)))
+            return np.array([terms], dtype=int), np.array([spreads])
 
-        lines = component(1, (self.lines, 1))
-        if not lines:
-            return {}
-        smooth = component(1, *zip((self.lines, self.waves, self.products), _SMOOTH, strict=True))
-        choices = [c for term in position for c in component(self._prior(term), ([term], 1))]
-        for whole in (whole for whole in self.wholes if len(whole) > 2):
-            relevance = self.relevance[self.factors[whole[0][0]].feature]
-            choices += component(0.3 * relevance, (whole, 1))
+        def in_any_pattern(terms: Array, spread: Array, prior: Array) -> Choices:
+            columns = np.concatenate(offsets[:, None, None] + terms)
+            chances = np.outer(usual / usual.sum(), prior).ravel()
+            return Choices(columns, np.tile(spread, (len(offsets), 1)), chances)
 
-        patterns = make_patterns(len(information))
-        linear, dense = (
-            [(SingleEffect(terms, d[None], information), _DENSE_ODDS) for d in patterns]
-            for terms in (lines, smooth)
-        )
+        lines = together((self.lines, 1))
+        smooth = together(*zip((self.lines, self.waves, self.products), _SMOOTH, strict=True))
+        if not lines[0].size:
+            return [], {}
+        each, spread = np.arange(n_terms)[:, None], 1 / np.sqrt(variance[:, None] + _FLOOR)
+        prior = np.array([self._prior(term) for term in position])
+        sparse = [
+            in_any_pattern(each, spread, (1 - FREE) * prior),
+            Choices(each + offsets[:width], spread.repeat(width, axis=1), FREE * prior),
+        ]
+        for whole in self.wholes:
+            terms, spread = together((whole, 1))
+            relevance = self.relevance[[self.factors[term[0]].feature for term in whole[:1]]]
+            if terms.size > 2:
+                sparse.append(in_any_pattern(terms, spread, _WHOLE * relevance))
+
+        # A menu for each pattern: of straight lines, and then of smooth surfaces.
+        menus = [
+            [Choices(terms + at, spread, np.array([share]), tilt) for tilt, share in tilts.items()]
+            for (terms, spread), tilts in ((lines, _TILTS), (smooth, {0.0: 1.0}))
+            for at in offsets
+        ]
+        linear, curved = np.arange(len(menus)).reshape(2, -1)
         # Each further effect is less likely. The dense part comes last, for what they all leave.
-        single = SingleEffect(choices, patterns, information)
-        few = [(single, 2 / np.sqrt(k)) for k in range(1, _SPARSE_EFFECTS + len(information))]
-        return {"linear": linear, "smooth": dense, "sparse": few + dense}
+        few = [Effect(len(menus), 2 / np.sqrt(k)) for k in range(1, _SPARSE_EFFECTS + width)]
+        rest = map(Effect, [*linear, *curved], _REST_ODDS * np.tile(usual, 2))
+        return [*menus, sparse], {
+            "linear": list(map(Effect, linear, _DENSE_ODDS * usual)),
+            "smooth": list(map(Effect, curved, _DENSE_ODDS * usual)),
+            "sparse": [*few, *rest],
+        }
 
     def _of(self, kind: str, features: Iterable[int], most: int = 1) -> list[Term]:
         return [term for j in features for term in self._by_kind[j, kind][:most]]
@@ -107,7 +135,7 @@ class Dictionary:
         """The term's probability among all possible terms."""
         factors = [self.factors[k] for k in term]
         chance = prod(factor.prior * self.relevance[factor.feature] for factor in factors)
-        return _ORDER_PRIOR[len(term) - 1] * factorial(len(term)) * chance
+        return ORDER_PRIOR[len(term) - 1] * chance + self._inherited.get(term, 0)
 
     def _spread(self, term: Term) -> float:
         """The relative prior standard deviation: waves fall off as a random walk's do."""

@@ -31,7 +31,7 @@ from mtum.typing import Arm, Array, Features
 _BLOCK = 50_000
 _MOST_PROJECTED = 20_000
 # The variance of what the basis cannot express, as a share of the average posterior variance.
-_NUGGET = 0.25
+_NUGGET = 0.4
 # One thread adds its sums in the same order on every run.
 _one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 
@@ -204,11 +204,9 @@ class AutoUplift(UpliftModel):
                 groups=data.groups,
             )
             factors = factors + baseline.factors
-            stack = fit_stack(
-                loss, factors, baseline.relevance, tails=not data.binary, covariance=True
-            )
+            stack = fit_stack(loss, factors, baseline.relevance, tails=not data.binary)
         self.weights_, self.gains_, self._basis = stack.weights, stack.gains, stack.basis
-        self._candidates, self._effects = stack.coefficients[:, -1].copy(), stack.blend[-1].copy()
+        self._candidates, self._effects = stack.coefficients, stack.blend
         self._covariance = stack.covariance
         self._summarise(loss.binned, odds, weight, data.odds_vary)
 

@@ -9,138 +9,232 @@ the treatments (Urbut, Wang, Carbonetto and Stephens 2019) and one size sigma::
 
     theta_l = d beta',    beta ~ Normal(0, sigma^2 D_g),    D_g diagonal
 
-Given the other effects, the posterior of one is known in closed form. Updating each in turn is
-variational inference, so nothing is drawn at random.
+Given the other effects, the posterior of one is known in closed form. Drawing each in turn from
+it is Gibbs sampling, and the draws' spread is the doubt about both the terms and their sizes.
 """
 
-from collections.abc import Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.special import log_softmax
 
+from mtum.compiled import helper, kernel
 from mtum.typing import Array
 
 # The size sigma is an effect's standard deviation over the rows, in units of the noise's. Its
 # prior is log-normal, on a grid.
 _STEPS = np.arange(-3, 5)
-SIZES = 0.12 * 2.2**_STEPS
+SIZES = 0.085 * 2.2**_STEPS
 LOG_SIZE_PRIOR = log_softmax(-0.6 * _STEPS**2)
-_SWEEPS = 3
+# The share of the sweeps that is discarded while the sampler finds its way.
+_BURN_IN = 0.15
 
 
-class Component(NamedTuple):
-    """Terms that enter the model together, or not at all."""
+class Choices(NamedTuple):
+    """Sets of coefficients, a row each. A set enters the model together, or not at all."""
 
-    terms: Sequence[int]
+    # Each is a pattern's position times the number of terms, plus a term's position.
+    columns: Array
     # The square root of D_g's diagonal.
-    spread: Sequence[float] | Array
-    prior: float
+    spread: Array
+    prior: Array
+    # Each principal component's prior variance grows as this power of its variance in the data.
+    tilt: float = 0.0
 
 
-class SingleEffect:
-    """A single effect's prior, in coordinates where its posterior is independent.
+class Effect(NamedTuple):
+    """A single effect: the menu that it picks from, and its prior odds of not being zero."""
 
-    There is a coordinate for each eigenvector of each component's information, under each
-    pattern. ``information`` has shape (n_treatments, n_terms, n_treatments, n_terms).
+    menu: int
+    odds: float
+
+
+class Sampler:
+    """Menus of choices, in coordinates where each choice's posterior is independent.
+
+    There is a coordinate for each eigenvector of each choice's information. ``information`` has
+    a row and a column for each treatment and term, and ``patterns`` a column per treatment.
     """
 
-    def __init__(self, components: list[Component], patterns: Array, information: Array) -> None:
-        self.patterns, self.n_terms = patterns, information.shape[1]
-        by_pattern = np.einsum("paij,pa->pij", np.moveaxis(patterns @ information, 2, 0), patterns)
-        offsets = self.n_terms * np.arange(len(patterns))[:, None, None, None]
+    def __init__(self, menus: list[list[Choices]], patterns: Array, information: Array) -> None:
+        self.patterns, self.information = patterns, information
+        n_terms = len(information) // patterns.shape[1]
+        blocks = information.reshape(2 * (patterns.shape[1], n_terms)).transpose(1, 3, 0, 2)
         parts = []
-        for length, members in groupby(sorted(components, key=_length), _length):
-            terms, spread, prior = map(np.array, zip(*members, strict=True))
-            block = by_pattern[:, terms[:, :, None], terms[:, None]]
-            eigenvalues, vectors = np.linalg.eigh(block * spread[:, :, None] * spread[:, None])
-            entries = vectors.swapaxes(-1, -2) * spread[:, None]
-            columns = np.broadcast_to(offsets + terms[:, None], vectors.shape)
-            priors = np.tile(prior, len(patterns)) / len(patterns)
-            parts.append((entries, columns, eigenvalues, priors, np.full(len(priors), length)))
-        entries, columns, eigenvalues, priors, lengths = (
+        for columns, spread, prior, tilt in (choices for menu in menus for choices in menu):
+            # Neither a tie between eigenvalues nor a sign may be left to rounding error.
+            ramp = np.sqrt(np.pi + np.arange(columns.shape[1]))
+            uneven = spread * (1 + 1e-3 * ramp)
+            d, terms = patterns[columns // n_terms] * uneven[:, :, None], columns % n_terms
+            block = blocks[terms[:, :, None], terms[:, None]] @ d[:, None, :, :, None]
+            values, vectors = np.linalg.eigh((block[..., 0] @ d[..., None])[..., 0])
+            values = values.clip(1e-9)
+            variance = values**tilt
+            variance /= np.average(variance, axis=1, weights=values, keepdims=True)
+            vectors *= (np.where(ramp @ vectors < 0, -1, 1) * np.sqrt(variance))[:, None]
+            loadings = vectors.swapaxes(1, 2) * uneven[:, None]
+            lengths = np.full(len(prior), len(ramp))
+            parts.append((columns, values * variance, loadings, np.log(prior), lengths))
+        self.columns, self.eigenvalues, self.loadings, self.log_prior, lengths = (
             np.concatenate(part, axis=None) for part in zip(*parts, strict=True)
         )
-        self.information = eigenvalues.clip(0)
-        shape = (len(eigenvalues), len(patterns) * self.n_terms)
-        self.rotation = _by_rows(entries, columns, np.repeat(lengths, lengths), shape[1])
-        self.back = self.rotation.T
+        self.starts, self.corners = np.cumsum([np.append(0, lengths**k) for k in (1, 2)], axis=1)
+        self.menus = np.cumsum([0, *(sum(len(each.prior) for each in menu) for menu in menus)])
+        self.longest = np.maximum.reduceat(lengths, self.menus[:-1])
 
-        # A choice is a size, a pattern and a component. These have a row for each choice.
-        ratio = np.outer(SIZES**2, self.information)
-        layout = (np.tile(np.arange(shape[0]), len(SIZES)), np.tile(lengths, len(SIZES)), shape[0])
-        self.prior_variance = _by_rows(np.repeat(SIZES**2, shape[0]), *layout)
-        self.variance = _by_rows((SIZES[:, None] ** 2 / (1 + ratio)).ravel(), *layout)
-        self.shrink = self.variance.T
-        occam = _by_rows(np.log1p(ratio).ravel() / 2, *layout).sum(axis=1)
-        self.log_odds = np.add.outer(LOG_SIZE_PRIOR, np.log(priors)).ravel() - occam
+    def sample(
+        self, effects: list[Effect], score: Array, precision: float, sweeps: int
+    ) -> tuple[Array, Array]:
+        """The coefficients' posterior mean, and a draw from each sweep after the burn-in.
 
-    def posterior(self, score: Array, odds: float) -> tuple[Array, Array, Array]:
-        """The posterior mean, each choice's probability, and the log Bayes factor against zero.
-
-        ``score`` and the mean have shape (n_coordinates, n_fits).
+        ``precision`` multiplies both the score and the information. The lots are always the same.
         """
-        log_odds = np.add((self.variance @ (score**2 / 2)).T, self.log_odds, order="C")
-        top = log_odds.max(axis=1, keepdims=True)
-        chance = np.exp(np.maximum(log_odds - top, -50))
-        evidence = top + np.log(chance.sum(axis=1, keepdims=True))
-        chance *= np.exp(top - np.logaddexp(evidence, -np.log(odds)))
-        return score * (self.shrink @ chance.T), chance, evidence[:, 0]
-
-    def rotate(self, score: Array) -> Array:
-        """From shape (n_fits, n_coefficients) to (n_coordinates, n_fits)."""
-        by_pattern = self.patterns @ score.reshape(len(score), -1, self.n_terms)
-        return self.rotation @ by_pattern.reshape(len(score), -1).T
-
-    def restore(self, mean: Array) -> Array:
-        """From shape (n_coordinates, n_fits) to (n_fits, n_coefficients)."""
-        by_pattern = (self.back @ mean).T.reshape(mean.shape[1], -1, self.n_terms)
-        return (self.patterns.T @ by_pattern).reshape(mean.shape[1], -1)
-
-    def covariance(self, chance: Array) -> Array:
-        """The coefficients' prior covariance, if the choices have these probabilities.
-
-        Its shape is (n_treatments, n_treatments, n_terms, n_terms).
-        """
-        both = (self.back.multiply(chance @ self.prior_variance) @ self.rotation).tocoo()
-        by_pattern = np.zeros((len(self.patterns), self.n_terms, self.n_terms))
-        by_pattern[*np.divmod(both.row, self.n_terms), both.col % self.n_terms] = both.data
-        return np.tensordot(self.patterns[:, :, None] * self.patterns[:, None], by_pattern, (0, 0))
+        ratio = np.outer(SIZES**2, precision * self.eigenvalues)
+        occam = np.add.reduceat(np.log1p(ratio), self.starts[:-1], axis=1) / 2
+        menu, odds = map(np.array, zip(*effects, strict=True))
+        noises = np.append(0, np.cumsum(self.longest[menu]))
+        rng = np.random.default_rng(0)
+        means, draws = np.zeros((2, sweeps, len(score)))
+        _sweep(
+            (self.menus[menu], self.menus[menu + 1], np.log(odds), noises),
+            (self.starts, self.corners, self.columns, self.loadings, self.patterns),
+            (SIZES[:, None] ** 2 / (1 + ratio), self.log_prior - occam, LOG_SIZE_PRIOR),
+            (precision * self.information, precision * score),
+            (rng.random((sweeps, len(effects), 2)), rng.standard_normal((sweeps, noises[-1]))),
+            (means, draws),
+            (np.zeros((len(effects), len(score))), np.full(len(effects), len(SIZES) // 2)),
+            np.zeros((4, len(self.columns) + len(self.patterns) * len(score) + len(SIZES))),
+        )
+        kept = slice(int(np.ceil(_BURN_IN * sweeps)), None)
+        return means[kept].mean(axis=0), draws[kept]
 
 
-# The single effects of a model, each with its prior odds of not being zero.
-Prior = list[tuple[SingleEffect, float]]
+@kernel(fastmath=True)
+def _sweep(
+    effects: tuple,
+    menus: tuple,
+    sizes: tuple,
+    sums: tuple,
+    lots: tuple,
+    out: tuple,
+    state: tuple,
+    scratch: Array,
+) -> None:
+    """Draw each effect given the others, in every sweep. A mean is taken before the draw."""
+    first, last, log_odds, noises = effects
+    starts, _, _, _, patterns = menus
+    variances, log_prior, log_size_prior = sizes
+    # ``left`` is the score of what the effects leave unexplained.
+    information, left = sums
+    uniform, normal = lots
+    means, draws = out
+    thetas, chosen = state
+    by_pattern, rotated, beta, chance = scratch[0], scratch[1], scratch[2], scratch[3]
+    for sweep in range(len(means)):
+        for k in range(len(first)):
+            theta, size, count = thetas[k], chosen[k], last[k] - first[k]
+            _add_product(left, 1.0, theta, information)
+            _project(left, patterns, by_pattern)
+            _weigh_choices(menus, first[k], last[k], by_pattern, variances[size], rotated, chance)
+            for c in range(count):
+                chance[c] += log_prior[size, first[k] + c]
+            chance[count] = -log_odds[k]
+            pick = first[k] + _draw(chance, count + 1, uniform[sweep, k, 0])
+            for c in range(first[k], last[k]):
+                if chance[c - first[k]] > 1e-5:
+                    for i in range(starts[c], starts[c + 1]):
+                        beta[i] = chance[c - first[k]] * variances[size, i] * rotated[i]
+                    _add_choice(means[sweep], menus, c, beta)
+
+            for size in range(len(variances)):
+                chance[size] = log_size_prior[size]
+                if pick < last[k]:
+                    chance[size] += log_prior[size, pick]
+                    for i in range(starts[pick], starts[pick + 1]):
+                        chance[size] += rotated[i] * rotated[i] * variances[size, i] / 2
+            chosen[k] = size = _draw(chance, len(variances), uniform[sweep, k, 1])
+
+            for i in range(len(theta)):
+                theta[i] = 0.0
+            if pick < last[k]:
+                for i in range(starts[pick], starts[pick + 1]):
+                    noise = normal[sweep, noises[k] + i - starts[pick]]
+                    beta[i] = variances[size, i] * rotated[i] + np.sqrt(variances[size, i]) * noise
+                _add_choice(theta, menus, pick, beta)
+            for i in range(len(theta)):
+                draws[sweep, i] += theta[i]
+            _add_product(left, -1.0, theta, information)
 
 
-def fit_sum(prior: Prior, information: Array, scores: Array) -> tuple[Array, dict]:
-    """Fit several data sets at once, by iterative Bayesian stepwise selection.
-
-    The last is all the rows, and the others are parts of it. Returns the posterior means, of
-    shape (n_fits, n_coefficients), and how often the last fit is expected to use each choice.
-    """
-    traces = np.trace(information, axis1=1, axis2=2)
-    missing = 1 - traces / (traces[-1] or 1)
-    means = [np.zeros((len(effect.information), len(scores))) for effect, _ in prior]
-    thetas, explained = np.zeros((2, len(prior), *scores.shape))
-    for _ in range(_SWEEPS):
-        uses: dict[SingleEffect, Array] = {}
-        for k, (effect, odds) in enumerate(prior):
-            score = effect.rotate(scores - explained.sum(axis=0) + explained[k])
-            # The effect expects all the rows, so those that a part lacks agree with its own fit.
-            score += np.outer(effect.information, missing) * means[k]
-            means[k], chance, _ = effect.posterior(score, odds)
-            thetas[k] = effect.restore(means[k])
-            explained[k] = (information @ thetas[k][:, :, None])[:, :, 0]
-            uses[effect] = uses.get(effect, 0) + chance[-1]
-    return thetas.sum(axis=0), uses
+@helper
+def _project(score: Array, patterns: Array, by_pattern: Array) -> None:
+    n_terms = len(score) // patterns.shape[1]
+    for p in range(len(patterns)):
+        own = by_pattern[p * n_terms :]
+        for j in range(n_terms):
+            own[j] = 0.0
+        for arm in range(patterns.shape[1]):
+            weight, row = patterns[p, arm], score[arm * n_terms :]
+            if weight:
+                for j in range(n_terms):
+                    own[j] += weight * row[j]
 
 
-def _length(component: Component) -> int:
-    return len(component.terms)
+@helper
+def _weigh_choices(
+    menus: tuple, first: int, last: int, score: Array, variance: Array, rotated: Array, fit: Array
+) -> None:
+    """Put the score into each choice's coordinates, and find how much of it each explains."""
+    starts, corners, columns, loadings, _ = menus
+    # Unsigned positions spare a check for negative ones.
+    for c in range(np.uint64(first), np.uint64(last)):
+        at, explained = np.uint64(corners[c]), 0.0
+        start, stop = np.uint64(starts[c]), np.uint64(starts[c + np.uint64(1)])
+        for i in range(start, stop):
+            total = 0.0
+            for j in range(start, stop):
+                total += loadings[at + j - start] * score[np.uint64(columns[j])]
+            at += stop - start
+            rotated[i] = total
+            explained += total * total * variance[i] / 2
+        fit[c - np.uint64(first)] = explained
 
 
-def _by_rows(entries: Array, columns: Array, lengths: Array, width: int) -> sparse.csr_array:
-    starts = np.append(0, np.cumsum(lengths))
-    return sparse.csr_array((entries, columns, starts), shape=(len(lengths), width))
+@helper
+def _draw(chance: Array, count: int, uniform: float) -> int:
+    """Turn the first log odds into probabilities, and pick one of them."""
+    top, total = chance[0], 0.0
+    for i in range(count):
+        top = max(top, chance[i])
+    for i in range(count):
+        chance[i] = np.exp(chance[i] - top) if chance[i] > top - 16 else 0.0
+        total += chance[i]
+    pick = 0
+    for i in range(count):
+        chance[i] /= total
+        uniform -= chance[i]
+        pick += uniform > 0
+    return min(pick, count - 1)
+
+
+@helper
+def _add_choice(theta: Array, menus: tuple, c: int, beta: Array) -> None:
+    """Add the coefficients that a choice's coordinates ``beta`` stand for."""
+    starts, corners, columns, loadings, patterns = menus
+    n_terms, length = len(theta) // patterns.shape[1], starts[c + 1] - starts[c]
+    for j in range(length):
+        total = 0.0
+        for i in range(length):
+            total += loadings[corners[c] + i * length + j] * beta[starts[c] + i]
+        column = columns[starts[c] + j]
+        for arm in range(patterns.shape[1]):
+            theta[arm * n_terms + column % n_terms] += patterns[column // n_terms, arm] * total
+
+
+@helper
+def _add_product(out: Array, factor: float, vector: Array, matrix: Array) -> None:
+    for i in range(len(vector)):
+        if vector[i]:
+            row, weight = matrix[i], factor * vector[i]
+            for j in range(len(out)):
+                out[j] += weight * row[j]
