@@ -15,7 +15,7 @@ from mtum.arrays import picked
 from mtum.inputs import Experiment
 from mtum.learners.auto.baseline import N_BINS, Baseline, noise_factor
 from mtum.learners.auto.basis import Basis, make_factors
-from mtum.learners.auto.fitting import Stack, fit_stack
+from mtum.learners.auto.fitting import Stack, fit_stack, fit_without_each_fold
 from mtum.learners.auto.loss import Loss
 from mtum.learners.dose_curves import Spline
 from mtum.progress import progress
@@ -23,7 +23,7 @@ from mtum.trees.binning import apply_bins, learn_bins
 from mtum.typing import Array
 
 _SEARCH_ROWS = 50_000
-# The held-out gains, in units of chi-squared, which show that features move the effect or dose.
+# The gains on new rows, in units of chi-squared, which show that features move the effect or dose.
 _MOVES_EFFECT, _MOVES_DOSE = 2.0, 10.0
 _STARTS, _MOST_FAILURES, _MOST_ROUNDS = 4, 2, 5
 # A curve has settled when its correlation with the last one reaches this.
@@ -92,18 +92,18 @@ class Surface:
         return mean[:, None] + theta @ self.spline(doses).T
 
     def _stack(self, loss: Loss, tails: bool) -> Stack:
-        relevance = self._baseline.relevance
-        return fit_stack(loss, self._factors, relevance, tails=tails, covariance=False)
+        return fit_stack(loss, self._factors, self._baseline.relevance, tails=tails)
 
     def _centre(self, curves: Array, plain: Loss) -> Array:
         """Take from each curve what the features predict of it: nothing, if doses were random."""
         self._expected, before = {}, curves[:, 0].var()
         for j, column in enumerate(curves.T):
-            stack = self._stack(replace(plain, target=column).sample(_SEARCH_ROWS), tails=False)
-            if _gain(stack) > _MOVES_DOSE:
-                self._expected[j] = Profile(stack.basis, stack.blend[-1, 0])
-                by_fold = stack.basis.combine(plain.binned, stack.blend[:, 0].T)
-                column -= picked(by_fold, plain.folds)
+            loss = replace(plain, target=column).sample(_SEARCH_ROWS)
+            if _gain(self._stack(loss, tails=False)) > _MOVES_DOSE:
+                relevance = self._baseline.relevance
+                basis, by_fold, _ = fit_without_each_fold(loss, self._factors, relevance)
+                self._expected[j] = Profile(basis, by_fold.mean(axis=0))
+                column -= picked(basis.combine(plain.binned, by_fold.T), plain.folds)
             # The first two curves show a shift in the doses' level or spread. The rest then follow.
             elif j:
                 break
@@ -145,7 +145,7 @@ class Surface:
             stack = self._stack(replace(loss, target=target, arms=arms), tails)
             if _gain(stack) < _MOVES_EFFECT:
                 return None, curve
-            profile = Profile(stack.basis, stack.blend[-1, 0].copy())
+            profile = Profile(stack.basis, stack.blend[0])
             values = profile(loss.binned)
             middle = np.average(values, weights=loss.weight * loss.scale**2)
             profile.coefficients[0] -= middle
@@ -157,7 +157,7 @@ class Surface:
 
 
 def _gain(stack: Stack) -> float:
-    """The held-out gain over a flat profile, whose effect is proportional to the scale."""
+    """The expected gain over a flat profile, whose effect is proportional to the scale."""
     return float(stack.weights @ stack.gains - stack.gains.get("proportional", 0.0))
 
 

@@ -94,19 +94,20 @@ class Sampler:
         menu, odds = map(np.array, zip(*effects, strict=True))
         noises = np.append(0, np.cumsum(self.longest[menu]))
         rng = np.random.default_rng(0)
-        means, draws = np.zeros((2, sweeps, len(score)))
+        mean, draws = np.zeros(len(score)), np.zeros((sweeps, len(score)))
+        kept = np.arange(sweeps) >= _BURN_IN * sweeps
+        room = len(self.columns) + len(self.patterns) * len(score) + len(SIZES)
         _sweep(
             (self.menus[menu], self.menus[menu + 1], np.log(odds), noises),
             (self.starts, self.corners, self.columns, self.loadings, self.patterns),
             (SIZES[:, None] ** 2 / (1 + ratio), self.log_prior - occam, LOG_SIZE_PRIOR),
             (precision * self.information, precision * score),
             (rng.random((sweeps, len(effects), 2)), rng.standard_normal((sweeps, noises[-1]))),
-            (means, draws),
+            (kept / kept.sum(), mean, draws),
             (np.zeros((len(effects), len(score))), np.full(len(effects), len(SIZES) // 2)),
-            np.zeros((4, len(self.columns) + len(self.patterns) * len(score) + len(SIZES))),
+            tuple(np.zeros((5, room))),
         )
-        kept = slice(int(np.ceil(_BURN_IN * sweeps)), None)
-        return means[kept].mean(axis=0), draws[kept]
+        return mean, draws[kept]
 
 
 @kernel(fastmath=True)
@@ -118,7 +119,7 @@ def _sweep(
     lots: tuple,
     out: tuple,
     state: tuple,
-    scratch: Array,
+    scratch: tuple,
 ) -> None:
     """Draw each effect given the others, in every sweep. A mean is taken before the draw."""
     first, last, log_odds, noises = effects
@@ -127,24 +128,25 @@ def _sweep(
     # ``left`` is the score of what the effects leave unexplained.
     information, left = sums
     uniform, normal = lots
-    means, draws = out
+    counted, mean, draws = out
     thetas, chosen = state
-    by_pattern, rotated, beta, chance = scratch[0], scratch[1], scratch[2], scratch[3]
-    for sweep in range(len(means)):
+    by_pattern, rotated, beta, chance, total = scratch
+    for sweep in range(len(draws)):
         for k in range(len(first)):
             theta, size, count = thetas[k], chosen[k], last[k] - first[k]
+            variance = variances[size]
             _add_product(left, 1.0, theta, information)
             _project(left, patterns, by_pattern)
-            _weigh_choices(menus, first[k], last[k], by_pattern, variances[size], rotated, chance)
+            _weigh_choices(menus, first[k], last[k], by_pattern, variance, rotated, chance)
             for c in range(count):
                 chance[c] += log_prior[size, first[k] + c]
             chance[count] = -log_odds[k]
             pick = first[k] + _draw(chance, count + 1, uniform[sweep, k, 0])
             for c in range(first[k], last[k]):
-                if chance[c - first[k]] > 1e-5:
-                    for i in range(starts[c], starts[c + 1]):
-                        beta[i] = chance[c - first[k]] * variances[size, i] * rotated[i]
-                    _add_choice(means[sweep], menus, c, beta)
+                weight = chance[c - first[k]] * counted[sweep]
+                if weight:
+                    for i in range(np.uint64(starts[c]), np.uint64(starts[c + 1])):
+                        total[i] += weight * variance[i] * rotated[i]
 
             for size in range(len(variances)):
                 chance[size] = log_size_prior[size]
@@ -164,6 +166,8 @@ def _sweep(
             for i in range(len(theta)):
                 draws[sweep, i] += theta[i]
             _add_product(left, -1.0, theta, information)
+    for c in range(len(starts) - 1):
+        _add_choice(mean, menus, c, total)
 
 
 @helper
