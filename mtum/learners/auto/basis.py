@@ -16,7 +16,7 @@ _WAVES = 6
 _CUTS = np.arange(1, 16) / 16
 _BLOCK = 1_024
 # The prior probability that a feature acts through each kind of factor, if it has that kind.
-_KINDS = {"line": 0.35, "label": 0.35, "bend": 0.2, "wave": 0.15, "step": 0.25, "sign": 0.05}
+_KINDS = {"line": 0.5, "label": 0.35, "bend": 0.2, "wave": 0.15, "step": 0.2, "sign": 0.05}
 
 
 class Factor(NamedTuple):

@@ -22,10 +22,10 @@ _SMOOTH = (0.45, 0.3, 0.25)
 # The prior probability that lines act independently, or along the features' principal components.
 _TILTS = {0.0: 1 / 3, 1.0: 2 / 3}
 # Added to a term's variance, so that a rare segment is not expected to have a huge effect.
-_FLOOR = 0.15
+_FLOOR = 0.3
 # Prior weights: of a pattern that moves several treatments, beside one that moves one, and of a
 # feature's whole curve.
-_SHARED, _WHOLE = 0.3, 0.25
+_SHARED, _WHOLE = 0.2, 0.25
 _SPARSE_EFFECTS = 16
 # The prior odds of a dense effect: in a candidate by itself, and after the sparse effects.
 _DENSE_ODDS, _REST_ODDS = 3.0, 0.25

@@ -23,7 +23,7 @@ _FLAT = 1e3
 # A step that makes the noise this many times smaller is worth a fit of its own.
 _QUIETER = 1.15
 # The sampler's sweeps: for a fit that need only be rough, and for one with many modes to visit.
-_FEW_SWEEPS, _MANY_SWEEPS = 12, 120
+_FEW_SWEEPS, _MANY_SWEEPS = 24, 200
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def fit_stack(loss: Loss, factors: list[Factor], relevance: Array, *, tails: boo
         fits["robust"] = ("sparse", 1, quieter)
     residual, within = loss.residual(), {}
     for name, (prior, target, factor) in fits.items():
-        sweeps = _MANY_SWEEPS if prior == "sparse" else 2 * _FEW_SWEEPS
+        sweeps = _MANY_SWEEPS if prior == "sparse" else _FEW_SWEEPS
         thetas[name], apart = sums.sample(prior, precision * factor, sweeps, target)
         # How far a posterior mean follows the noise is its posterior variance (Stein 1981).
         shared = loss.weight @ (residual * losses[target].residual()) / (loss.weight @ residual**2)

@@ -22,10 +22,10 @@ _SIGNAL = 9.0
 # The prior probability that a term has one, two or three factors, times their possible orders.
 ORDER_PRIOR = (0.65, 0.27 * 2, 0.08 * 6)
 # The prior probability that an effect cuts a segment of another effect in two.
-_HEREDITY = 0.3
+_HEREDITY = 0.15
 # The prior probability that a term moves each treatment by its own amount, in no pattern.
 FREE = 0.25
-_SHOWN = 0.75
+_SHOWN = 0.9
 _MOST_ROWS = 60_000
 # The search for products: its rounds, the terms extended in each, and the features tried.
 _ROUNDS, _BEAM, _LEADERS, _MOST_FEATURES = 3, 5, 7, 14
