@@ -17,6 +17,7 @@ from mtum.inputs import (
     read_eligible,
     read_experiment,
 )
+from mtum.metrics.estimate import standard_error
 from mtum.metrics.scores import Evaluator
 from mtum.nuisance.assignment import resolve_assignment
 from mtum.nuisance.correction import require_comparisons
@@ -140,29 +141,37 @@ def cross_validate(
     advance(SCORING)
     earned = picked(economics.net(data.y[:, None]), data.arm)
     evaluator = Evaluator(replace(data, y=earned), economics.net(outcomes))
-    orders = np.argsort(-single_offer_gains(evaluator, allowed, folds), kind="stable")
-    probed = sample_rows(len(data), _PROBED_ROWS, seed)
-    following = (folds[probed] + 1) % (folds.max() + 1)
+    gains = single_offer_gains(evaluator, allowed, folds)
+    noise = evaluator.weigh(evaluator.correction)
+    errors = np.array(
+        [standard_error(noise * (data.arm == k), data.groups) for k in range(len(data.arms))]
+    )
+    rng = np.random.default_rng(seed)
+    probed = rng.permutation(len(data))[:_PROBED_ROWS]
+    # An arm that was lucky leads in every fold, so the second opinion also shakes the arms' means.
+    jolts = errors * rng.standard_normal((len(probed), len(errors)))
+    following = gains[(folds[probed] + 1) % (folds.max() + 1)]
     policies: dict[Hashable, Array] = {
         NOBODY: np.zeros(len(data), dtype=np.intp),
-        BEST_SINGLE: first_allowed(orders[folds], allowed),
+        BEST_SINGLE: first_allowed(np.argsort(-gains, kind="stable")[folds], allowed),
     }
     seconds: dict[Hashable, Array] = {
         NOBODY: policies[NOBODY][probed],
-        BEST_SINGLE: first_allowed(orders[following], allowed[probed]),
+        BEST_SINGLE: first_allowed(np.argsort(-following - jolts), allowed[probed]),
     }
 
-    def offers(answer: Array) -> Array:
+    def offers(answer: Array, rows: Array | slice = slice(None), jolt: Array | float = 0) -> Array:
         if answer.ndim == 1:
-            return answer * picked(allowed, answer)
-        return np.where(allowed, economics.net(answer), -np.inf).argmax(axis=1)
+            return (answer * picked(allowed, answer))[rows]
+        net = economics.net(answer)[rows] + jolt
+        return np.where(allowed[rows], net, -np.inf).argmax(axis=1)
 
     models = {
         name: prepared(name, each, data.arms, economics, seed) for name, each in models.items()
     }
     predictions, answers = {}, held_out_answers(models, trial, folds, probed, n_jobs, advance)
     for name, (answer, second) in answers.items():
-        policies[name], seconds[name] = offers(answer), offers(second)[probed]
+        policies[name], seconds[name] = offers(answer), offers(second, probed, jolts)
         if answer.ndim == 2:
             predictions[name] = data.arms.frame(answer, data.index)
     return Leaderboard(
@@ -176,6 +185,7 @@ def cross_validate(
         economics=economics,
         allowed=allowed,
         switches={name: (policies[name][probed], seconds[name]) for name in policies},
+        arm_errors=errors,
     )
 
 

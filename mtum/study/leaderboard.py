@@ -11,7 +11,7 @@ import pandas as pd
 
 from mtum.inputs import Economics, Experiment, listing, shared_index
 from mtum.inputs.predictions import read_policy, with_folds
-from mtum.metrics.estimate import Estimate, estimate_table, standard_error
+from mtum.metrics.estimate import Estimate, estimate_table
 from mtum.metrics.linearized import Linearized
 from mtum.metrics.scores import Evaluator
 from mtum.metrics.support import require_support
@@ -21,7 +21,7 @@ NOBODY = "treat nobody"
 BEST_SINGLE = "best single offer"
 # Folds train each other's models, which ties their scores together (Bengio and Grandvalet 2004).
 # For a choice between two arms that noise alone decides, the covariance is about this part of
-# the variance of the rows on which two folds' fits disagree.
+# the variance of the rows on which another sample would choose otherwise.
 _SHARED_NOISE = 0.7
 
 
@@ -29,7 +29,7 @@ _SHARED_NOISE = 0.7
 class Leaderboard:
     """What :func:`mtum.compare` returns. Values are net of costs, per unit.
 
-    An interval is wider where the folds' fits disagree, since their scores then share noise.
+    An interval is wider where noise decides an entry's offers, since the folds then share it.
 
     Attributes
     ----------
@@ -84,8 +84,10 @@ class Leaderboard:
     evaluator: Evaluator
     economics: Economics
     allowed: Array
-    # By entry, on a sample of rows: the arms that it gave, and those of the next fold's fit.
+    # By entry, on a sample of rows: the arms that it gave, and those that it might have given.
     switches: dict[Hashable, tuple[Array, Array]]
+    # The standard error of each arm's mean.
+    arm_errors: Array
 
     def difference(self, first: Hashable, second: Hashable = BEST_SINGLE) -> Estimate:
         """Estimate what one entry gains over another, paired on the same rows.
@@ -246,23 +248,15 @@ class Leaderboard:
         return shown.rename_axis(None) + 0.0
 
     def _estimate(self, result: Linearized, first: Hashable, second: Hashable = NOBODY) -> Estimate:
-        """Attach an interval, which is wider the more the entries' folds disagree."""
+        """Attach an interval, which is wider the more the entries' offers owe to noise."""
         one_hot = np.eye(len(self.data.arms))
         changes = [
             one_hot[own] - one_hot[other]
             for own, other in (self.switches[first], self.switches[second])
         ]
-        shared = _SHARED_NOISE * ((changes[0] - changes[1]) ** 2).mean(axis=0) @ self._arm_variances
+        shared = _SHARED_NOISE * ((changes[0] - changes[1]) ** 2).mean(axis=0)
         estimate = self.evaluator.estimate(result)
-        return replace(estimate, se=float(np.sqrt(estimate.se**2 + shared)))
-
-    @cached_property
-    def _arm_variances(self) -> Array:
-        noise, data = self.evaluator.weigh(self.evaluator.correction), self.data
-        errors = [
-            standard_error(noise * (data.arm == k), data.groups) for k in range(len(data.arms))
-        ]
-        return np.square(errors)
+        return replace(estimate, se=float(np.sqrt(estimate.se**2 + shared @ self.arm_errors**2)))
 
     @cached_property
     def _untreated(self) -> Linearized:

@@ -31,7 +31,7 @@ from mtum.typing import Arm, Array, Features
 _BLOCK = 50_000
 _MOST_PROJECTED = 20_000
 # The variance of what the basis cannot express, as a share of the average posterior variance.
-_NUGGET = 0.3
+_NUGGET = 0.45
 # One thread adds its sums in the same order on every run.
 _one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 
