@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mtum.metrics.estimate import Estimate
-from mtum.study.leaderboard import BEST_SINGLE, NOBODY, Leaderboard
+from mtum.study.leaderboard import NOBODY, Leaderboard
 from mtum.study.single import first_allowed, single_offer_gains
 from mtum.typing import Array
 
-# Before its test, a model is believed to add this part of what it predicts, give or take as much.
-_CREDIT = 0.5
+# Where customers are alike, a posterior mean still promises about this many standard errors.
+_FLATTERY = 0.25
 # Personalising is not worth its trouble for less than this part of what one offer gains.
-_NEGLIGIBLE = 0.01
+_NEGLIGIBLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -58,23 +58,25 @@ def best_single_offer(board: Leaderboard, means: Array) -> tuple[Choice, Estimat
     return Choice(None, np.array([0, *order[order > 0]]), means), Estimate(0.0, 0.0)
 
 
-def expected_edge(edge: Estimate, promised: float | None) -> float:
-    """Shrink the measured edge toward what the model ``promised``, by the precision of each.
+def expected_edge(edge: Estimate, promised: float | None, shrunken: bool) -> float:
+    """Shrink the measured edge toward what was to be expected, by the precision of each.
 
-    A held-out test of a policy is unbiased but noisy. The model's own figure is steady, but
-    flatters it. A policy that makes no promise is believed to add nothing, give or take the noise.
+    A held-out test of a policy is unbiased but noisy. What a model ``promised`` is steady, and
+    nearly right if it is a posterior mean, which is ``shrunken`` already. Any other model's
+    promise only says how large the edge could be.
     """
     noise = edge.margin / 2
-    prior, spread = (0.0, noise) if promised is None else (_CREDIT * promised,) * 2
+    prior, spread = 0.0, noise if promised is None else promised
+    if shrunken:
+        prior, spread = spread - _FLATTERY * noise, spread / 2
     if not spread:
         return 0.0
     return float((prior * noise**2 + edge.value * spread**2) / (noise**2 + spread**2))
 
 
 def worth_personalising(
-    board: Leaderboard, name: Hashable, promised: float | None, single: Estimate, min_gain: float
+    board: Leaderboard, name: Hashable, expected: float, single: Estimate, min_gain: float
 ) -> bool:
-    """Whether following a model is expected to add enough, and is not forecast to lose money."""
-    edge = board.difference(name, BEST_SINGLE)
-    enough = expected_edge(edge, promised) > max(min_gain, _NEGLIGIBLE * single.value)
-    return enough and edge.value > min_gain and board.difference(name, NOBODY).value > 0
+    """Whether following a model is ``expected`` to add enough, and is not forecast to lose."""
+    enough = expected > max(min_gain, _NEGLIGIBLE * single.value)
+    return enough and board.difference(name, NOBODY).value > 0

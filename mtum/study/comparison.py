@@ -146,10 +146,9 @@ def cross_validate(
     errors = np.array(
         [standard_error(noise * (data.arm == k), data.groups) for k in range(len(data.arms))]
     )
-    rng = np.random.default_rng(seed)
-    probed = rng.permutation(len(data))[:_PROBED_ROWS]
+    probed = sample_rows(len(data), _PROBED_ROWS, seed)
     # An arm that was lucky leads in every fold, so the second opinion also shakes the arms' means.
-    jolts = errors * rng.standard_normal((len(probed), len(errors)))
+    jolts = errors * np.random.default_rng(seed).standard_normal((len(probed), len(errors)))
     following = gains[(folds[probed] + 1) % (folds.max() + 1)]
     policies: dict[Hashable, Array] = {
         NOBODY: np.zeros(len(data), dtype=np.intp),

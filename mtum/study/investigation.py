@@ -8,11 +8,12 @@ import numpy as np
 from mtum.arrays import picked
 from mtum.base import UpliftModel
 from mtum.estimator import ArmEstimator
+from mtum.learners.auto import AutoUplift
 from mtum.metrics.estimate import Z_95, Estimate, estimate_table
 from mtum.metrics.response import effect_table
 from mtum.metrics.scores import Evaluator
 from mtum.nuisance.crossfit import make_folds
-from mtum.study.choice import Choice, best_single_offer, worth_personalising
+from mtum.study.choice import Choice, best_single_offer, expected_edge, worth_personalising
 from mtum.study.comparison import cross_validate
 from mtum.study.findings import Facts, Findings, in_outcome_units
 from mtum.study.held_out import fitted, prepared
@@ -55,7 +56,8 @@ def investigate(
         advance(1)
         edge = board.difference(leader, BEST_SINGLE)
         promised = _promised_edge(model, trial, board, choice)
-        if worth_personalising(board, leader, promised, forecast, facts.min_gain):
+        expected = expected_edge(edge, promised, shrunken=isinstance(model, AutoUplift))
+        if worth_personalising(board, leader, expected, forecast, facts.min_gain):
             choice, forecast = replace(choice, model=leader), board.difference(leader, NOBODY)
 
     net = board.evaluator

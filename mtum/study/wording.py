@@ -173,7 +173,13 @@ def _personalising(
     )
     if found.choice.model is not None:
         single = f"give {_single_offer(facts, found)}" if found.choice.best_arm else "make no offer"
-        return [f"{tested} over the best single offer, which is to {single}."]
+        if edge.value > facts.min_gain:
+            return [f"{tested} over the best single offer, which is to {single}."]
+        return [
+            f"{tested} compared with the best single offer, which is to {single}.",
+            "That test is too small to settle it. The final model, which learned from every "
+            "customer, finds enough of a pattern for personalising to be the better bet.",
+        ]
     if not edge.margin:
         lines = ["Personalising added nothing: the model made the same choice for everyone."]
     elif 0 < edge.value <= facts.min_gain:

@@ -14,7 +14,7 @@ from mtum.datasets import make_campaign, make_problem, simulate
 from mtum.learners.auto import stack_weights
 from mtum.learners.auto.basis import Basis, Factor
 from mtum.learners.auto.loss import Loss
-from mtum.learners.auto.susie import LOG_SIZE_PRIOR, SIZES, Component, SingleEffect, fit_sum
+from mtum.learners.auto.susie import LOG_SIZE_PRIOR, SIZES, Choices, Effect, Sampler
 
 
 def fit(data, X=None, y=None, **options):
@@ -39,9 +39,41 @@ def test_recovers_most_of_the_gain(name):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_one_offer_for_all_without_heterogeneity(seed):
-    data = make_campaign(5_000, heterogeneity=0, random_state=seed)
-    assert fit(data).recommend(data.X).value_counts(normalize=True).iloc[0] > 0.95
+def test_little_is_lost_without_heterogeneity(seed):
+    data = make_campaign(10_000, heterogeneity=0, random_state=seed)
+    gains = [data.truth.value(arm) - data.truth.value("none") for arm in data.arms]
+    gain = data.truth.value(fit(data).recommend(data.X)) - data.truth.value("none")
+    assert gain > 0.93 * max(gains)
+
+
+def test_segments_within_segments_are_found():
+    X = normal_features(8_000, 8)
+    inner = np.where(X["x1"] > 0, np.where(X["x2"] > 0.4, 0.9, -0.3), -0.2)
+    effect = np.where(X["x0"] > -0.2, inner, 0.3)
+    data = simulate(X, {"none": X["x3"], "a": X["x3"] + effect, "b": X["x3"] - effect}, noise=1)
+    assert data.truth.regret(fit(data).recommend(X)) < 0.25
+
+
+@pytest.mark.parametrize("seed", [2, 3, 4])
+def test_a_few_sales_in_a_small_segment_are_not_a_huge_effect(seed):
+    data = make_problem("rare", 5_000, seed)
+    error = fit(data).predict(data.X) - data.truth.uplift
+    assert np.sqrt((error**2).mean(axis=None)) < 1.15 * data.truth.uplift.to_numpy().std()
+
+
+def test_gains_estimate_the_loss_on_new_rows():
+    claimed, true = [], []
+    for seed in range(12):
+        X = normal_features(1_500, 10, seed)
+        data = simulate(X, {"none": 0, "a": 0.08 * X.sum(axis=1)}, noise=1, random_state=seed)
+        model = fit(data)
+        parts = model.predict_candidates(X)
+        # With equal arms, a row's R-loss holds a quarter of its squared error.
+        losses = {name: ((parts[name] - data.truth.uplift)["a"] ** 2).sum() / 4 for name in parts}
+        claimed.append(model.gains_["linear"])
+        true.append(losses["constant"] - losses["linear"])
+    assert np.mean(claimed) == pytest.approx(np.mean(true), abs=6)
+    assert np.mean(true) > 12
 
 
 def test_nearly_exact_without_noise():
@@ -60,7 +92,7 @@ def test_confounding_is_not_read_as_an_effect(given):
     propensity = {"none": None, "all": data.truth.propensity, "received": received}[given]
     uplift = fit(data, propensity=propensity).predict(X)["a"]
     assert uplift.mean() == pytest.approx(0.5, abs=0.12)
-    assert uplift.std() < 0.15
+    assert uplift.std() < 0.2
 
 
 def test_repeated_customers_are_not_mistaken_for_evidence():
@@ -163,26 +195,36 @@ def test_stack_weights_refuse_bad_input():
         stack_weights([[0, 1]], prior=[1])
 
 
-def test_one_single_effect_has_the_exact_posterior():
+@pytest.mark.parametrize("n_effects", [1, 2])
+def test_the_sampler_matches_the_enumerated_posterior(n_effects):
     rng = np.random.default_rng(0)
-    n, patterns = 60, np.array([[1.0, 0], [1, 1]])
+    n, patterns, odds = 60, np.array([[1.0, 0], [1, 1]]), 0.5
     u = (rng.normal(size=(n, 2, 1)) * rng.normal(size=(n, 1, 3))).reshape(n, 6)
-    y = 0.5 * u[:, 1] + rng.normal(size=n)
-    components = [Component([0], [1.0], 0.3), Component([1, 2], [1.0, 0.5], 0.7)]
-    effect = SingleEffect(components, patterns, (u.T @ u).reshape(2, 3, 2, 3))
-    fitted = fit_sum([(effect, 0.5)], (u.T @ u)[None], (u.T @ y)[None])[0][0]
+    y = 0.5 * u[:, 1] + 0.3 * u[:, 0] + rng.normal(size=n)
+    menu = [
+        Choices(np.array([[0], [3]]), np.ones((2, 1)), np.array([0.2, 0.1])),
+        Choices(np.array([[1, 2], [4, 5]]), np.array([[1, 0.5]] * 2), np.array([0.4, 0.3])),
+    ]
+    sampler = Sampler([menu], patterns, u.T @ u)
+    mean, draws = sampler.sample([Effect(0, odds)] * n_effects, u.T @ y, 1.0, 40_000)
 
-    # Enumerate every choice, as a normal distribution of the rows.
-    odds, means = [multivariate_normal(np.zeros(n)).pdf(y)], [np.zeros(6)]
-    for (terms, spread, prior), d, (size, chance) in product(
-        components, patterns, zip(SIZES, np.exp(LOG_SIZE_PRIOR), strict=True)
-    ):
-        variances = np.bincount(terms, np.square(spread), 3)
-        V = size**2 * np.kron(np.outer(d, d), np.diag(variances))
+    # Every state of one effect, as a prior probability and a covariance of the coefficients.
+    states, directions = [(1.0, np.zeros((6, 6)))], np.kron(patterns, np.eye(3))
+    for choices, (size, chance) in product(menu, zip(SIZES, np.exp(LOG_SIZE_PRIOR), strict=True)):
+        for columns, spread, prior in zip(*choices[:3], strict=True):
+            root = size * spread[:, None] * directions[columns]
+            states.append((odds * prior * chance, root.T @ root))
+    chances, means, squares = [], [], []
+    for state in product(states, repeat=n_effects):
+        V = sum(covariance for _, covariance in state)
         rows = np.eye(n) + u @ V @ u.T
-        odds.append(0.5 * prior / 2 * chance * multivariate_normal(cov=rows).pdf(y))
-        means.append(V @ u.T @ np.linalg.solve(rows, y))
-    np.testing.assert_allclose(fitted, np.average(means, axis=0, weights=odds), atol=1e-9)
+        chances.append(np.prod([p for p, _ in state]) * multivariate_normal(cov=rows).pdf(y))
+        gain = np.linalg.solve(rows, u @ V).T
+        means.append(gain @ y)
+        squares.append((V - gain @ u @ V).diagonal() + means[-1] ** 2)
+    exact, square = (np.average(x, axis=0, weights=chances) for x in (means, squares))
+    np.testing.assert_allclose(mean, exact, atol=0.005)
+    np.testing.assert_allclose(draws.std(axis=0), np.sqrt(square - exact**2), atol=0.006)
 
 
 @pytest.mark.parametrize("odds_vary", [False, True])

@@ -6,6 +6,8 @@ import pytest
 
 import mtum
 from mtum.datasets import make_campaign, simulate
+from mtum.metrics import Estimate
+from mtum.study.choice import expected_edge
 
 PRICES = {"value": 40, "cost": {"voucher": 4, "email": 0.1}}
 DATA = make_campaign(6_000, heterogeneity=2)
@@ -297,3 +299,16 @@ def test_a_study_survives_pickling(study):
     again = pickle.loads(pickle.dumps(study))
     assert again.verdict == study.verdict
     pd.testing.assert_frame_equal(again.assign(NEW.X, 500), study.assign(NEW.X, 500))
+
+
+@pytest.mark.parametrize(
+    ("measured", "promised", "shrunken", "pays"),
+    [
+        (-0.3, 1.5, True, True),
+        (-0.3, 1.5, False, False),
+        (-3, 1.5, True, False),
+        (1, 0.1, True, False),
+    ],
+)
+def test_a_noisy_test_only_moves_what_a_posterior_promised(measured, promised, shrunken, pays):
+    assert (expected_edge(Estimate(measured, 1.0), promised, shrunken) > 0) == pays

@@ -165,7 +165,7 @@ class SkipFlagged(mtum.UpliftModel):
 def test_a_few_rows_without_a_success_do_not_make_a_winner():
     row = np.arange(4_000)
     arm, flagged = row % 2, row < 80
-    y = (row % np.where(arm, 25, 100) == 0) & ~flagged
+    y = (row % np.where(arm, 15, 100) == 0) & ~flagged
     board = mtum.compare(
         {"skip": SkipFlagged(0)}, 1.0 * flagged[:, None], y, treatment=arm, cost=0.015
     )
@@ -238,14 +238,17 @@ def test_counts_equal_the_table_written_out():
     pd.testing.assert_frame_equal(short.table, long.table)
 
 
-def test_intervals_allow_for_folds_that_disagree():
+def test_intervals_allow_for_an_offer_that_leads_by_luck():
     flat, hits = {"skip": SkipFlagged(0)}, []
     for seed in range(60):
         y, arm = np.random.default_rng(seed).normal(size=200), np.arange(200) % 4
         board = mtum.compare(flat, np.zeros((200, 1)), y, treatment=arm)
         gain = board.difference("best single offer", "treat nobody")
         plain = board.evaluate(board.recommendations["best single offer"], "treat nobody")
-        disagree = board.recommendations["best single offer"].nunique() > 1
-        assert (gain.se > plain.se * 1.001) == disagree
+        assert gain.se > plain.se * 1.001
         hits.append(gain.low <= 0 <= gain.high)
-    assert np.mean(hits) > 0.88
+    assert np.mean(hits) > 0.9
+
+    board = mtum.compare(flat, np.zeros((200, 1)), y + 3 * (arm == 1), treatment=arm)
+    plain = board.evaluate(board.recommendations["best single offer"], "treat nobody")
+    assert board.difference("best single offer", "treat nobody").se == pytest.approx(plain.se)

@@ -59,17 +59,17 @@ class AutoUplift(UpliftModel):
     - ``linear``: ridge regression on a line in each feature.
     - ``smooth``: ridge regression on lines, waves and products.
     - ``sparse``: a few terms, found by the sum of single effects (Wang et al. 2020), plus
-      ``smooth`` for the rest.
+      ``linear`` and ``smooth`` for the rest.
     - ``robust``: ``sparse`` on winsorised residuals, for a long-tailed outcome.
 
-    They are stacked by their held-out loss (Breiman 1996). If neither that loss nor the Bayes
-    factor favours effects that vary, only the first two are kept, and one arm is best for all,
-    costs aside. Fitting uses one core.
+    The posteriors come from Gibbs sampling. The candidates are stacked (Breiman 1996) by the
+    loss that they can expect on new rows (Stein 1981), leaning toward the last two. Where the
+    data show little, effects are shrunk toward a constant. Fitting uses one core.
 
     Parameters
     ----------
     cv : int
-        Folds, for the baseline and for judging the candidates.
+        Folds, for the baseline.
     {control, random_state}
 
     Attributes
@@ -77,8 +77,8 @@ class AutoUplift(UpliftModel):
     weights_ : Series
         Each candidate's share of the blend.
     gains_ : Series
-        How far each candidate's held-out loss is below ``constant``'s, in units of one row's
-        noise variance. A few units can be luck.
+        How far each candidate's expected loss on new rows is below ``constant``'s, in units of
+        one row's noise variance. A few units can be luck.
 
     Examples
     --------

@@ -7,7 +7,9 @@ The coefficients, a row per treatment and a column per term, are a sum::
 Each single effect is zero, or else picks one component g (a set of terms), one pattern d over
 the treatments (Urbut, Wang, Carbonetto and Stephens 2019) and one size sigma::
 
-    theta_l = d beta',    beta ~ Normal(0, sigma^2 D_g),    D_g diagonal
+    theta_l = d beta',    beta ~ Normal(0, sigma^2 D_g)
+
+Or it picks one term, and gives each treatment a coefficient of its own.
 
 Given the other effects, the posterior of one is known in closed form. Drawing each in turn from
 it is Gibbs sampling, and the draws' spread is the doubt about both the terms and their sizes.
@@ -35,7 +37,7 @@ class Choices(NamedTuple):
 
     # Each is a pattern's position times the number of terms, plus a term's position.
     columns: Array
-    # The square root of D_g's diagonal.
+    # The coefficients' relative prior standard deviations.
     spread: Array
     prior: Array
     # Each principal component's prior variance grows as this power of its variance in the data.
