@@ -24,7 +24,7 @@ from mtum.typing import Array
 
 _SEARCH_ROWS = 50_000
 # The gains on new rows, in units of chi-squared, which show that features move the effect or dose.
-_MOVES_EFFECT, _MOVES_DOSE = 2.0, 10.0
+_MOVES_EFFECT, _MOVES_DOSE = 4.0, 10.0
 _STARTS, _MOST_FAILURES, _MOST_ROUNDS = 4, 2, 5
 # A curve has settled when its correlation with the last one reaches this.
 _SETTLED = 0.995
