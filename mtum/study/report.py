@@ -20,6 +20,7 @@ from mtum.plots.embedding import as_data_uri
 from mtum.study import wording
 from mtum.study.audience import traits_by_arm
 from mtum.study.findings import Facts, Findings, in_outcome_units
+from mtum.study.leaderboard import NOBODY
 from mtum.study.logs import read_sent
 from mtum.study.rules import past_rows, simple_rules
 from mtum.study.scoring import Scorer
@@ -43,6 +44,7 @@ def render(
         parts["effects"] = _cells(facts.effects, effect_size)
         parts["gains"] = _cells(facts.gains, wording.per(facts))
         parts["responses"] = _responses(facts, found, effect_size)
+        parts["differs"] = wording.best_offer_differs(facts, found)
     environment = Environment(
         loader=PackageLoader("mtum.study", "."), autoescape=True, undefined=StrictUndefined
     )
@@ -113,6 +115,7 @@ def _plan(
                 (describe(each.conditions), each.arms, each.share) for each in rules.branches
             ],
             "gain": wording.amount(facts, rules.gain, currency),
+            "ahead": rules.gain.value > found.forecast.value,
         }
     return parts
 
@@ -138,6 +141,12 @@ def _curve(facts: Facts, found: Findings) -> tuple[str, float] | None:
     except ValueError:
         # The log of an earlier plan may not cover this one everywhere.
         return None
+    # The forecast's interval also allows for the noise that the folds share, and so must the band.
+    band, whole = curve.table, board.evaluator
+    plain = whole.estimate(whole.gain(board.policies[found.leader]))
+    wider = board.difference(found.leader, NOBODY).margin / (plain.margin or 1)
+    for end in ("low", "high"):
+        band[end] = band["value"] + wider * (band[end] - band["value"])
 
     def draw(ax: Any) -> None:
         plots.curves(curve, ax=ax).set(xlabel="share of customers, most promising first")

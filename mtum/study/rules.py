@@ -54,8 +54,8 @@ def past_rows(campaign: Campaign, seed: int) -> tuple[pd.DataFrame, Array]:
 def simple_rules(facts: Facts, findings: Findings, scorer: Scorer) -> SimpleRules:
     """Fit a shallow tree to what the plan expects of each arm.
 
-    To value it, each fold gets a tree of its own, fitted to what the other folds' model expects.
-    No outcome of that fold plays a part.
+    Rules that are the plan have its forecast. Otherwise each fold gets a tree of its own, fitted
+    to what the other folds' model expects. No outcome of that fold plays a part.
     """
     board, choice, terms = findings.board, findings.choice, facts.terms
     table, rows = past_rows(facts.campaign, facts.seed)
@@ -80,7 +80,7 @@ def simple_rules(facts: Facts, findings: Findings, scorer: Scorer) -> SimpleRule
     predicted = board.predictions.get(choice.model)
     tree = fit(_expected_gain(scored, findings, predicted is not None), rows)
     held_out = given = tree.recommend(X, eligible)
-    if choice.model is None and np.array_equal(given, choice.single(eligible & tested)):
+    if np.array_equal(given[rows], scored.chosen):
         return SimpleRules(tree.branches, findings.forecast, given)
     if choice.model is not None:
         gain = _marked(board.policies[choice.model], len(terms.arms))

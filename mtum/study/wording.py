@@ -9,12 +9,14 @@ from mtum.inputs import listing
 from mtum.metrics.estimate import Estimate
 from mtum.study.cautions import cautions, marked_by
 from mtum.study.findings import Facts, Findings
+from mtum.study.leaderboard import BEST_SINGLE, NOBODY
 from mtum.typing import Arm
 
 __all__ = ["amount", "arm", "cautions", "customers", "headline", "per", "reasons", "scaled", "unit"]
 
 # Effects are said to differ at this level, shared among the treatments.
 _DIFFER = 0.025
+_TESTED = "On customers kept aside for testing, personalising"
 
 
 def sentences(facts: Facts) -> list[str]:
@@ -97,12 +99,30 @@ def scaled(estimate: Estimate, size: int = 1) -> tuple[str, str, str]:
 def amount(facts: Facts, estimate: Estimate, currency: str | None = None) -> str:
     """A gain per customer in the study's unit and scale, with its interval."""
     value, low, high = scaled(estimate, per(facts))
-    if facts.terms.in_money:
-        what = f" {currency}" if currency else ""
-        scale = customers(per(facts)) + " after costs" * facts.terms.priced
-    else:
-        what, scale = f" {unit(facts)}", customers(per(facts))
-    return f"{value}{what} {scale} (95% interval {low} to {high})"
+    return f"{value} {_measure(facts, currency)} (95% interval {low} to {high})"
+
+
+def best_offer_differs(facts: Facts, found: Findings) -> str | None:
+    """Whether the best offer depends on the customer, in step with the verdict."""
+    if (edge := found.edge) is None:
+        return None
+    personalised = found.choice.model is not None
+    shown = edge.clearly_positive(len(found.board.models)) and not _close_call(found)
+    if shown or (personalised and found.clear):
+        but = "" if personalised else ", though not by enough to be worth running"
+        return f"Yes: choosing for each customer clearly beat the best single offer{but}."
+    if not personalised:
+        alike = " One choice can be best for all, even if it does more for some."
+        return "This test does not show it." + alike * bool(varying(facts))
+    if edge.value > 0:
+        return "Probably: choosing for each customer did better, but that could be luck."
+    return "Possibly: the final model expects so, but the test did not bear it out."
+
+
+def _measure(facts: Facts, currency: str | None) -> str:
+    if not facts.terms.in_money:
+        return f"{unit(facts)} {customers(per(facts))}"
+    return f"{currency or ''} {customers(per(facts))}{' after costs' * facts.terms.priced}".lstrip()
 
 
 def _arms(facts: Facts, names: Iterable[Arm]) -> str:
@@ -146,7 +166,10 @@ def _why_this_offer(facts: Facts, found: Findings) -> list[str]:
     luck = found.gains.loc[best, "value"] - found.forecast.value
     if len(others) and luck > found.forecast.margin / 100:
         runner_up = arm(facts, others.idxmax())
-        lines.append(f"{runner_up} comes close, so that figure discounts the luck of coming first.")
+        lines.append(
+            f"{runner_up} comes close, so expect less than the best offer showed in the test: "
+            "part of that was the luck of coming first."
+        )
     return lines
 
 
@@ -167,28 +190,21 @@ def _why_none(facts: Facts, found: Findings) -> list[str]:
 def _personalising(
     facts: Facts, found: Findings, edge: Estimate, currency: str | None
 ) -> list[str]:
-    verb, size = ("lost", -edge) if edge.value < 0 else ("added", edge)
-    tested = (
-        f"On customers kept aside for testing, personalising {verb} {amount(facts, size, currency)}"
-    )
+    tested = f"{_TESTED} {_change(facts, edge, currency)}"
     if found.choice.model is not None:
-        single = f"give {_single_offer(facts, found)}" if found.choice.best_arm else "make no offer"
-        if edge.value > facts.min_gain:
-            return [f"{tested} over the best single offer, which is to {single}."]
-        return [
-            f"{tested} compared with the best single offer, which is to {single}.",
-            "That test is too small to settle it. The final model, which learned from every "
-            "customer, finds enough of a pattern for personalising to be the better bet.",
-        ]
-    if not edge.margin:
+        return _why_personalise(facts, found, edge, tested)
+    if not edge.value:
         lines = ["Personalising added nothing: the model made the same choice for everyone."]
-    elif 0 < edge.value <= facts.min_gain:
+    elif edge.value < 0:
+        lines = [f"{tested}. It is not expected to be worth running."]
+    elif edge.value <= facts.min_gain:
         least = f"{facts.min_gain * per(facts):,.10g}"
         lines = [f"{tested}, short of the {least} that would make it worth running."]
-    elif edge.value > 0:
-        lines = [f"{tested}, but the final model expects next to nothing from it."]
+    elif found.board.difference(found.leader, NOBODY).value <= 0:
+        control = arm(facts, facts.campaign.control)
+        lines = [f"{_TESTED} did no better than giving everyone {control}."]
     else:
-        lines = [f"{tested}, so it is not worth running."]
+        lines = [f"{tested}. Allowing for luck, it is not expected to be worth running."]
     if differ := varying(facts):
         same = "" if edge.low > 0 else " That need not mean that their best offer differs."
         lines.append(
@@ -196,6 +212,41 @@ def _personalising(
             f"matters under a budget.{same}"
         )
     return lines
+
+
+def _change(facts: Facts, edge: Estimate, currency: str | None) -> str:
+    if edge.value >= 0:
+        return f"added {amount(facts, edge, currency)}"
+    # The ends of a loss are named, or its worst case would be read as the best.
+    value, least, most = scaled(-edge, per(facts))
+    best = f"a gain of {least[1:]}" if least.startswith("-") else f"a loss of {least}"
+    return f"lost {value} {_measure(facts, currency)} (95% interval: a loss of {most} to {best})"
+
+
+def _why_personalise(facts: Facts, found: Findings, edge: Estimate, tested: str) -> list[str]:
+    single = f"give {_single_offer(facts, found)}" if found.choice.best_arm else "make no offer"
+    tested += " over" if edge.value > 0 else " compared with"
+    lines = [f"{tested} the best single offer, which is to {single}."]
+    if _close_call(found):
+        lines = [
+            f"{tested} picking one offer for all.",
+            "That pick is a close call: it differed between parts of the test, which can flatter "
+            f"personalising. On all the data, it is to {single}.",
+        ]
+    if edge.value <= facts.min_gain:
+        lines.append(
+            "That test is too small to settle it. The final model, which learned from every "
+            "customer, finds enough of a pattern for personalising to be the better bet. The "
+            "gain to expect is still taken from the test, so one offer may show a larger one."
+        )
+    return lines
+
+
+def _close_call(found: Findings) -> bool:
+    """Whether some fold picked another single offer, so that the edge is not over the one named."""
+    return bool(
+        (found.board.policies[BEST_SINGLE] != found.choice.single(found.board.allowed)).any()
+    )
 
 
 def _why_unproven(facts: Facts, found: Findings) -> list[str]:

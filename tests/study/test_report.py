@@ -1,11 +1,13 @@
 import base64
 import html
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import mtum
+from mtum.metrics import Estimate
 
 ARMS = ["<b>none</b>", "<script>document.title='ran'</script>", "_$5 & $10 割引"]
 FEATURE = '<img src=x onerror="document.title=`ran`">'
@@ -127,3 +129,53 @@ def test_an_offer_is_compared_only_with_the_controls_who_could_get_it(tmp_path, 
     row = drawn["as sent"].loc[("email", "member")]
     assert row["control_mean"] == pytest.approx(members["none"])
     assert drawn["corrected"]["difference"].abs().max() < 0.15
+
+
+def with_findings(study, **changes):
+    return replace(study, findings=replace(study.findings, clear=False, **changes))
+
+
+def test_a_plan_that_lost_its_test_is_not_said_to_have_won(study, tmp_path):
+    text, _ = report(with_findings(study, edge=Estimate(-0.1, 0.5)), tmp_path)
+    assert "Personalise" in text and "too small to settle it" in text
+    assert "lost 100 per 1,000" in text and "a loss of 1,080 to a gain of 880" in text
+    assert "customers? Possibly" in text and "did better" not in text
+
+
+@pytest.mark.parametrize(
+    ("edge", "words"),
+    [
+        (Estimate(0, 0.1), "added nothing"),
+        (Estimate(-2, 0.5), "a loss of 2,980 to a loss of 1,020"),
+        (Estimate(0.1, 0.5), "Allowing for luck"),
+    ],
+)
+def test_a_model_that_is_not_followed_gets_its_reason(study, edge, words):
+    single = replace(study.findings.choice, model=None)
+    assert words in with_findings(study, edge=edge, choice=single).verdict
+
+
+def test_the_edge_is_over_a_named_offer_only_if_the_figures_add_up():
+    X, named = DATA.X[["channel"]], set()
+    app = (X["channel"] == "app") - (X["channel"] == "app").mean()
+    for seed in range(8):
+        rates = {"none": 0.2, "email": 0.5 + 0.4 * app, "voucher": 0.5 - 0.4 * app}
+        data = mtum.datasets.simulate(X, rates, random_state=seed)
+        study = analyze(X.assign(offer=data.treatment, bought=data.y), ["channel"])
+        lead = study.forecast.value - study.gains.loc[study.best_offer, "value"]
+        adds_up = bool(np.isclose(study.edge.value, lead))
+        assert ("over the best single offer, which is" in study.verdict) == adds_up
+        assert ("close call" in study.verdict) != adds_up
+        named.add(adds_up)
+    assert named == {True, False}
+
+
+def test_the_curve_and_rules_that_are_the_plan_repeat_its_forecast(tmp_path, monkeypatch):
+    X, drawn, curves = DATA.X[["channel"]], [], mtum.plots.curves
+    data = mtum.datasets.simulate(X, {"none": 0.3, "email": 0.3 + 0.3 * (X["channel"] == "app")})
+    study = analyze(X.assign(offer=data.treatment, bought=data.y), ["channel"], value=40, cost=2)
+    monkeypatch.setattr(mtum.plots, "curves", lambda x, ax: drawn.append(x) or curves(x, ax=ax))
+    report(study, tmp_path)
+    end, forecast = drawn[0].table.iloc[-1], study.forecast
+    assert [end["low"], end["high"]] == pytest.approx([forecast.low, forecast.high], abs=0.005)
+    assert str(forecast) in study.to_sql()
