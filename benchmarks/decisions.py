@@ -6,7 +6,8 @@ python benchmarks/decisions.py analyze    the same for analyze, then assign
 python benchmarks/decisions.py mtum       the same for mtum's other learners
 python benchmarks/decisions.py peers      the same for causalml, EconML and stochtree (slow)
 python benchmarks/decisions.py speed      AutoUplift's time, up to a million rows
-python benchmarks/decisions.py uniform    its offers when effects do not vary
+python benchmarks/decisions.py gap        analyze beside AutoUplift, on ten seeds
+python benchmarks/decisions.py uniform    what both keep when effects do not vary
 
 --suites, --problems and --methods narrow a refit. Methods named together are timed side by side.
 """
@@ -16,6 +17,7 @@ import time
 import warnings
 from collections import ChainMap
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +28,7 @@ from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 import mtum
-from mtum.datasets import PROBLEMS, REALISTIC_PROBLEMS, make_campaign, make_problem, simulate
+from mtum.datasets import PROBLEMS, REALISTIC_PROBLEMS, make_campaign, make_problem
 from mtum.progress import progress
 
 RESULTS = Path(__file__).parent / "results" / "decisions.csv"
@@ -177,20 +179,32 @@ def speed():
     markdown(pd.DataFrame(times).T.rename_axis("problem, rows"))
 
 
+def gap():
+    """One seed can move a suite's mean by more than the two differ, so this takes ten."""
+    both, rows = METHODS["auto"] | METHODS["analyze"], []
+    for name, seed in progress(list(product(REALISTIC_PROBLEMS, range(101, 111))), "problems"):
+        train, fresh = make_problem(name, None, seed), make_problem(name, 2_500, seed + 1_000)
+        results = both["AutoUplift"](train, fresh.X)[0], both["analyze"](train, fresh.X)
+        rows.append([judge(fresh.truth, result)["regret"] for result in results])
+    table = pd.DataFrame(rows, columns=list(both)).eval("gap = analyze - AutoUplift")
+    print(table.agg(["mean", "sem"]).round(3))
+
+
 def uniform():
-    shares = {}
-    for seed in range(10):
-        shop = make_campaign(10_000, heterogeneity=0, random_state=seed)
-        tied = dict.fromkeys(shop.arms, shop.truth.outcomes["none"])
-        idle = simulate(shop.X, tied, random_state=seed)
-        for name, data in {"one offer is best": shop, "no offer does anything": idle}.items():
-            offers = fit(mtum.AutoUplift, data).recommend(data.X)
-            shares.setdefault(name, []).append(offers.value_counts(normalize=True).iloc[0])
-    markdown(pd.DataFrame(shares).agg(["mean", "median", "min"]).T.rename_axis("truth"))
+    """With no heterogeneity, the share of the best single offer's gain that is kept."""
+    fresh, kept = make_campaign(2_500, heterogeneity=0, random_state=1_000), {}
+    gains = fresh.truth.outcomes.sub(fresh.truth.outcomes["none"], axis=0).to_numpy()
+    for rows, seed in progress(list(product((4_000, 20_000), range(40))), "experiments"):
+        shop = make_campaign(rows, heterogeneity=0, random_state=seed)
+        results = fit(mtum.AutoUplift, shop).predict(fresh.X), analyze_then_assign(shop, fresh.X)
+        offers = [np.insert(np.asarray(each), 0, 0, axis=1).argmax(axis=1) for each in results]
+        kept[rows, seed] = [gains[np.arange(len(gains)), each].mean() for each in offers]
+    table = pd.DataFrame(kept, ["AutoUplift", "analyze"]).T / gains.mean(axis=0).max()
+    print(table.groupby(level=0).mean().round(3))
 
 
 if __name__ == "__main__":
-    jobs = {"report": report, "speed": speed, "uniform": uniform}
+    jobs = {"report": report, "speed": speed, "gap": gap, "uniform": uniform}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("job", nargs="?", default="report", choices=[*jobs, *METHODS])
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
