@@ -1,7 +1,7 @@
 """Learn an encoding of the features on training rows, and apply it to any rows."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 
 import numpy as np
 import pandas as pd
@@ -87,20 +87,24 @@ class FeatureEncoder:
             columns += [(j, name) for name in names]
         return columns
 
-    def expand(self, coded: Array) -> Array:
+    def expand(self, coded: Array, without: Collection[int] = ()) -> Array:
         """Return the design matrix: an indicator per category, and no missing values.
 
         A feature with gaps in training gains an indicator of them. Missing numbers take the
         training mean, and so do a category's indicators if training had no gaps.
         A wild code such as 999999 gains its own indicator, and takes the mean of the rest.
         Dates become years from the training mean. Numbers are not scaled.
+        The features at the positions ``without`` are left out.
         """
         plain = all(feature.kind == "number" for feature in self.features)
         if plain and not any(self._gaps) and not any(self._wild) and not np.isnan(coded).any():
             return coded.astype(float, copy=False)
-        design = np.zeros((len(coded), len(self.design_columns)), order="F")
+        width = sum(j not in without for j, _ in self.design_columns)
+        design = np.zeros((len(coded), width), order="F")
         at = 0
         for j, feature in enumerate(self.features):
+            if j in without:
+                continue
             column, mean = coded[:, j], self._means[j]
             missing = np.isnan(column)
             if codes := _dummies(feature):

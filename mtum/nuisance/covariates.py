@@ -14,6 +14,8 @@ from mtum.inputs.names import FEW_LABELS
 from mtum.typing import Array, Features
 
 _PEEK = 4_096
+# Past this many labels, an indicator for each would be most of the design, and of a fit's time.
+_MANY_LABELS = 40
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,17 @@ class Columns:
     @cached_property
     def design(self) -> Array:
         return self.encoder.expand(self.coded)
+
+    @cached_property
+    def crowded(self) -> dict[int, Array]:
+        """By position, the codes of each feature that has many labels. Missing is 0."""
+        positions = np.flatnonzero(self.encoder.n_categories > _MANY_LABELS).tolist()
+        return {j: np.nan_to_num(self.coded[:, j] + 1).astype(np.intp) for j in positions}
+
+    @property
+    def narrow(self) -> Array:
+        """The design without the crowded features."""
+        return self.encoder.expand(self.coded, self.crowded) if self.crowded else self.design
 
     @property
     def owners(self) -> list[Hashable]:

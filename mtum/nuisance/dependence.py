@@ -12,13 +12,15 @@ Bonferroni's rule joins them, and groups inflate each variance by their design e
 approximation errs toward a larger p-value, so a randomized trial seldom fails.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import betainc, chdtrc
 
 from mtum.inputs import Experiment
-from mtum.nuisance.covariates import Columns, Labels, joint_design
+from mtum.nuisance.covariates import Columns, Labels
 from mtum.typing import Array
 
 # At most about this share of randomized trials is given a correction that it does not need.
@@ -52,7 +54,15 @@ def covariate_p_value(
         tables, data = [table.take(rows) for table in tables], data.take(rows)
         propensity = None if propensity is None else propensity[rows]
     by_label = most_telling([each for table in tables for each in table.labels], data, propensity)
-    return min(by_label[0], dependence_p_value(joint_design(tables), data, propensity))
+    design = np.hstack([table.narrow for table in tables]) if tables[1:] else tables[0].narrow
+    p_values = [by_label[0], dependence_p_value(design, data, propensity)]
+    if crowded := [codes for table in tables for codes in table.crowded.values()]:
+        # At worst, the rows of a group all share their label and arm.
+        sizes = 1 if data.groups is None else np.bincount(data.groups)[data.groups].mean()
+        inflation = np.full(len(crowded), sizes)
+        width = int(np.max(crowded)) + 1
+        p_values.append(3 * _band_test(crowded, width, data, propensity, inflation)[0])
+    return min(p_values)
 
 
 def most_telling(
@@ -89,7 +99,8 @@ def dependence_p_value(design: Array, data: Experiment, propensity: Array | None
         return 1.0
     residual = _residuals(data, propensity).astype(np.float32)
     inflation = _design_effects(scaled, residual, data.groups)
-    by_band, off_mode = _band_test(scaled, data, propensity, inflation)
+    bands = (((row + _CAP) * (0.999 * _BANDS / (2 * _CAP))).astype(np.int16) for row in scaled)
+    by_band, off_mode = _band_test(bands, _BANDS, data, propensity, inflation)
 
     usable = np.flatnonzero(off_mode * data.shares.min() >= _FEWEST)
     usable = usable[:: max(1, -(-len(usable) // _MOST_JOINT))]
@@ -199,23 +210,22 @@ def _design_effects(scaled: Array, residual: Array, groups: Array | None) -> Arr
 
 
 def _band_test(
-    scaled: Array, data: Experiment, propensity: Array | None, inflation: Array
+    bands: Iterable[Array], width: int, data: Experiment, propensity: Array | None, inflation: Array
 ) -> tuple[float, Array]:
     """Binomial tails for every arm in every band, and each column's rows outside its fullest."""
     n_arms = len(data.arms)
-    shape = (len(scaled), n_arms, _BANDS)
+    shape = (len(inflation), n_arms, width)
     counts, observed, squares, expected = (np.zeros(shape) for _ in range(4))
-    offset = (data.arm * _BANDS).astype(np.int16)
+    offset = (data.arm * width).astype(np.int16)
     weight = 1.0 if data.weight is None else data.weight
-    for j, column in enumerate(scaled):
-        band = ((column + _CAP) * (0.999 * _BANDS / (2 * _CAP))).astype(np.int16)
+    for j, band in enumerate(bands):
         cell = band + offset
         counts[j].flat = np.bincount(cell, minlength=counts[j].size)
         if data.weight is not None:
             observed[j].flat = np.bincount(cell, data.weight, counts[j].size)
             squares[j].flat = np.bincount(cell, data.weight**2, counts[j].size)
         if propensity is not None:
-            expected[j] = [np.bincount(band, chance * weight, _BANDS) for chance in propensity.T]
+            expected[j] = [np.bincount(band, chance * weight, width) for chance in propensity.T]
     if data.weight is None:
         observed = squares = counts
     size = observed.sum(axis=1, keepdims=True)

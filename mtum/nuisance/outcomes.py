@@ -1,6 +1,6 @@
 """Models of the expected outcome under every arm, and their held-out predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -120,10 +120,17 @@ def _cross_fit(
         return model.predict(take_rows(design, test))
 
     held_out = cross_fit(fit_predict, folds, label="outcome models")
-    if data.strata is not None and data.strata.any():
-        held_out += _strata_effects(data.y - picked(held_out, data.arm), data.strata, folds)[
-            :, None
-        ]
+    strata = [data.strata] if data.strata is not None and data.strata.any() else []
+    return with_label_effects(held_out, strata, data, folds)
+
+
+def with_label_effects(
+    held_out: Array, labels: Iterable[Array], data: Experiment, folds: Array
+) -> Array:
+    """Add to held-out outcomes what each column of label codes explains of their errors."""
+    for codes in labels:
+        residual = data.y - picked(held_out, data.arm)
+        held_out = held_out + _strata_effects(residual, codes, folds)[:, None]
     return np.clip(held_out, *data.levels) if data.levels else held_out
 
 

@@ -15,6 +15,7 @@ from mtum.policy.tree import PolicyTree
 from mtum.study.campaign import Campaign
 from mtum.study.drift import FEWEST_CUSTOMERS
 from mtum.study.findings import Facts, Findings
+from mtum.study.leaderboard import BEST_SINGLE
 from mtum.study.scoring import Scored, Scorer
 from mtum.study.single import first_allowed
 from mtum.study.terms import Terms
@@ -91,8 +92,9 @@ def simple_rules(facts: Facts, findings: Findings, scorer: Scorer) -> SimpleRule
             own = np.flatnonzero(board.folds == fold)
             sample = own[:: -(-len(own) // _MOST_ROWS)]
             held_out[own] = fit(gain[sample], sample).recommend(X.iloc[own], eligible[own])
-    net = board.evaluator
-    earned = net.estimate(net.gain(held_out * picked(tested, held_out)))
+    # The rules copy the plan, and so share the luck behind its choices.
+    gained = board.evaluator.gain(held_out * picked(tested, held_out))
+    earned = board._estimate(gained, BEST_SINGLE if choice.model is None else choice.model)
     return SimpleRules(tree.branches, earned * facts.reached_share, given)
 
 

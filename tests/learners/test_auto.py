@@ -291,3 +291,16 @@ def test_intervals_follow_the_level_and_the_outcomes_units(shop):
     assert model.predict_interval(data.X[:0])[0].shape == (0, 2)
     with pytest.raises(ValueError, match="level=95"):
         model.predict_interval(data.X, level=95)
+
+
+@pytest.mark.parametrize("spread", [0, 0.5])
+def test_two_hundred_labels_get_their_own_effects_only_if_they_differ(spread):
+    rng = np.random.default_rng(0)
+    store = rng.integers(200, size=20_000)
+    X = normal_features(20_000, 2).assign(store=[f"s{code}" for code in store])
+    a, b = 0.1 + spread * rng.normal(size=(2, 200))[:, store]
+    data = simulate(X, {"none": X["x0"], "a": X["x0"] + a, "b": X["x0"] + b}, noise=1)
+    model, truth = fit(data), data.truth.uplift
+    low, high = model.predict_interval(X)
+    assert (model.predict(X) - truth).std().max() < (0.26 if spread else 0.05)
+    assert ((low <= truth) & (truth <= high)).mean(axis=None) > 0.88

@@ -8,8 +8,9 @@ import mtum
 from mtum.inputs import read_experiment
 from mtum.metrics.scores import Evaluator
 from mtum.nuisance.assignment import resolve_assignment
+from mtum.nuisance.covariates import Columns
 from mtum.nuisance.crossfit import make_folds
-from mtum.nuisance.dependence import label_p_value
+from mtum.nuisance.dependence import LEVEL, covariate_p_value, label_p_value
 from mtum.nuisance.outcomes import cross_fit_outcomes
 
 ARMS = ["none", "email", "call"]
@@ -157,3 +158,12 @@ def test_the_label_test_keeps_its_level(labels, shares):
     p_values = [label_p_value(rng.integers(0, labels, 1_000), data) for _ in range(500)]
     assert np.mean(np.less(p_values, 0.01)) <= 0.02
     assert label_p_value(data.arm * labels + rng.integers(0, labels, 1_000), data) < 1e-6
+
+
+def test_one_store_among_two_hundred_that_had_no_control_group_is_noticed():
+    rng = np.random.default_rng(0)
+    store, arm = rng.integers(200, size=20_000), rng.choice(ARMS, 20_000)
+    tables = [Columns.read(pd.DataFrame({"store": np.char.add("s", store.astype(str))}))]
+    skipped = np.where((store == 150) & (arm == "none"), rng.choice(ARMS[1:], 20_000), arm)
+    fair, unfair = (read_experiment(np.zeros(20_000), a, control="none") for a in (arm, skipped))
+    assert covariate_p_value(tables, unfair) < 1e-6 < LEVEL < covariate_p_value(tables, fair)

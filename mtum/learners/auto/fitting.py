@@ -7,6 +7,7 @@ import pandas as pd
 
 from mtum.learners.auto.basis import Basis, Factor
 from mtum.learners.auto.candidates import Dictionary, make_patterns
+from mtum.learners.auto.labels import label_effects
 from mtum.learners.auto.loss import Loss
 from mtum.learners.auto.screening import screen
 from mtum.learners.auto.stack import stack_weights
@@ -42,6 +43,16 @@ class Stack:
     def blend(self) -> Array:
         """Shape (n_treatments, n_terms)."""
         return np.tensordot(self.weights.to_numpy(), self.coefficients, 1)
+
+    def extended(self, means: list[Factor], spreads: list[Factor], to: Array) -> "Stack":
+        """Add a function per treatment ``to`` some candidates, with its standard deviation."""
+        factors, width = [*self.basis.factors, *means, *spreads], len(means)
+        terms = [*self.basis.terms, *((k,) for k in range(len(self.basis.factors), len(factors)))]
+        added = np.multiply.outer(to, np.eye(width, 2 * width))
+        covariance = np.pad(self.covariance, [(0, 0), (0, 2 * width), (0, 2 * width)])
+        covariance[range(width), range(-width, 0), range(-width, 0)] = 1
+        coefficients = np.concatenate([self.coefficients, added], axis=2)
+        return Stack(Basis(factors, terms), coefficients, self.weights, self.gains, covariance)
 
 
 def fit_stack(loss: Loss, factors: list[Factor], relevance: Array, *, tails: bool) -> Stack:
@@ -86,8 +97,13 @@ def fit_stack(loss: Loss, factors: list[Factor], relevance: Array, *, tails: boo
     by_arm = np.vstack(rows).reshape(-1, sums.width, len(dictionary.basis.terms)).swapaxes(0, 1)
     covariance = by_arm.swapaxes(1, 2) @ by_arm
     covariance[:, 0, 0] += sums.intercept_variance.diagonal() / precision
-    coefficients = unit * theta.reshape(len(theta), sums.width, -1)
-    return Stack(dictionary.basis, coefficients, weights, gains, unit**2 * covariance)
+    coefficients = theta.reshape(len(theta), sums.width, -1)
+    stack = Stack(dictionary.basis, coefficients, weights, gains, covariance)
+    for means, spreads in label_effects(losses[-1], stack.basis, stack.blend, precision):
+        stack = stack.extended(means, spreads, np.isin(names, list(fits)))
+    return replace(
+        stack, coefficients=unit * stack.coefficients, covariance=unit**2 * stack.covariance
+    )
 
 
 def fit_without_each_fold(

@@ -64,7 +64,8 @@ class AutoUplift(UpliftModel):
 
     The posteriors come from Gibbs sampling. The candidates are stacked (Breiman 1996) by the
     loss that they can expect on new rows (Stein 1981), leaning toward the last two. Where the
-    data show little, effects are shrunk toward a constant. Fitting uses one core.
+    data show little, effects are shrunk toward a constant. A feature with too many labels for
+    the basis gets a random effect for each. Fitting uses one core.
 
     Parameters
     ----------
