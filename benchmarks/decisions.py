@@ -6,7 +6,7 @@ python benchmarks/decisions.py analyze    the same for analyze, then assign
 python benchmarks/decisions.py mtum       the same for mtum's other learners
 python benchmarks/decisions.py peers      the same for causalml, EconML and stochtree (slow)
 python benchmarks/decisions.py speed      AutoUplift's time, up to a million rows
-python benchmarks/decisions.py gap        analyze beside AutoUplift, on ten seeds
+python benchmarks/decisions.py gap        analyze beside AutoUplift, on twenty seeds
 python benchmarks/decisions.py uniform    what both keep when effects do not vary
 
 --suites, --problems and --methods narrow a refit. Methods named together are timed side by side.
@@ -180,9 +180,9 @@ def speed():
 
 
 def gap():
-    """One seed can move a suite's mean by more than the two differ, so this takes ten."""
+    """One seed can move a suite's mean by more than the two differ, so this takes twenty."""
     both, rows = METHODS["auto"] | METHODS["analyze"], []
-    for name, seed in progress(list(product(REALISTIC_PROBLEMS, range(101, 111))), "problems"):
+    for name, seed in progress(list(product(REALISTIC_PROBLEMS, range(101, 121))), "problems"):
         train, fresh = make_problem(name, None, seed), make_problem(name, 2_500, seed + 1_000)
         results = both["AutoUplift"](train, fresh.X)[0], both["analyze"](train, fresh.X)
         rows.append([judge(fresh.truth, result)["regret"] for result in results])
@@ -194,13 +194,15 @@ def uniform():
     """With no heterogeneity, the share of the best single offer's gain that is kept."""
     fresh, kept = make_campaign(2_500, heterogeneity=0, random_state=1_000), {}
     gains = fresh.truth.outcomes.sub(fresh.truth.outcomes["none"], axis=0).to_numpy()
-    for rows, seed in progress(list(product((4_000, 20_000), range(40))), "experiments"):
+    for rows, seed in progress(
+        [*product([4_000], range(160)), *product([20_000], range(40))], "experiments"
+    ):
         shop = make_campaign(rows, heterogeneity=0, random_state=seed)
         results = fit(mtum.AutoUplift, shop).predict(fresh.X), analyze_then_assign(shop, fresh.X)
         offers = [np.insert(np.asarray(each), 0, 0, axis=1).argmax(axis=1) for each in results]
         kept[rows, seed] = [gains[np.arange(len(gains)), each].mean() for each in offers]
     table = pd.DataFrame(kept, ["AutoUplift", "analyze"]).T / gains.mean(axis=0).max()
-    print(table.groupby(level=0).mean().round(3))
+    print(table.groupby(level=0).agg(["mean", "sem"]).round(3))
 
 
 if __name__ == "__main__":
