@@ -167,6 +167,8 @@ def summary(result):
     text = f"{result['covers'].min():.1%}, {result['pays'].max():.1%}"
     text += f", {result['width'].median():.2f}"
     refused = result.loc[result.index.str.startswith("refused"), "n"].sum()
+    if refused > 10 * result.loc[~result.index.str.startswith("refused"), "n"].sum():
+        return "refused"
     return f"{text} ({refused} refused)" if refused else text
 
 
