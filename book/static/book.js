@@ -31,4 +31,6 @@ addEventListener("load", async () => {
   fitWideBlocks();
 });
 addEventListener("resize", fitWideBlocks);
+// The sidebar slides in after a resize, and takes room from the page.
+addEventListener("transitionend", (event) => event.propertyName === "margin-left" && fitWideBlocks());
 addEventListener("toggle", fitWideBlocks, true);

@@ -158,6 +158,8 @@ def test_pages_read_well_on_a_desktop_and_a_phone(page, site):
         page.evaluate("document.querySelectorAll('article details').forEach(d => d.open = true)")
         for screen in (PHONE, DESKTOP):
             page.set_viewport_size(screen)
+            # The sidebar slides to its new place, so skip to where it ends.
+            page.evaluate("document.getAnimations().forEach(a => a.finish())")
             page.evaluate("document.fonts.ready.then(fitWideBlocks)")
             layout = page.evaluate(LAYOUT_FAULTS, screen is DESKTOP)
             found += [f"at {screen['width']} pixels, {fault}" for fault in layout]
