@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
+from mtum.arrays import picked
 from mtum.inputs import Experiment
 from mtum.learners.auto.basis import Basis, Factor, Term, make_factors
 from mtum.learners.auto.fitting import fit_without_each_fold
@@ -43,7 +44,7 @@ class Baseline:
 
         skewed = data.y.min() >= 0 and data.y.std() > 0.7 * average
         self.limits = (0 if data.binary or skewed else -np.inf, 1 if data.binary else np.inf)
-        mean = self.basis.combine(binned, by_fold.T)[np.arange(n_rows), folds]
+        mean = picked(self.basis.combine(binned, by_fold.T), folds)
         # Keep only as much of the fit as holds on the rows left out.
         kept = np.clip(weight @ (mean * loss.target) / (weight @ mean**2 or 1), 0, 1)
         self.coefficients = kept * by_fold.mean(axis=0)

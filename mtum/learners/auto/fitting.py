@@ -72,13 +72,16 @@ def fit_stack(loss: Loss, factors: list[Factor], relevance: Array, *, tails: boo
     fits = {name: (name, 0, 1.0) for name in sums.candidates}
     if fits and len(losses) > 1:
         fits["robust"] = ("sparse", 1, quieter)
-    residual, within = loss.residual(), {}
+    # How much noise each target has in common with the outcome.
+    residuals = [each.residual() for each in losses]
+    shared = [loss.weight @ (residuals[0] * each) for each in residuals]
+    within = {}
     for name, (prior, target, factor) in fits.items():
         sweeps = _MANY_SWEEPS if prior == "sparse" else _FEW_SWEEPS
         thetas[name], apart = sums.sample(prior, precision * factor, sweeps, target)
         # How far a posterior mean follows the noise is its posterior variance (Stein 1981).
-        shared = loss.weight @ (residual * losses[target].residual()) / (loss.weight @ residual**2)
-        flattery[name] = factor * shared * np.sum(apart @ sums.gram * apart) / len(apart)
+        kept = shared[target] / shared[0]
+        flattery[name] = factor * kept * np.sum(apart @ sums.gram * apart) / len(apart)
         if prior == "sparse":
             within[name] = apart
 
