@@ -1,8 +1,9 @@
 """Time the T-, X-, R- and DR-learners beside causalml's and EconML's, and score their decisions.
 
-Needs the peers extra. Run with one thread:
+``same`` and ``defaults`` need the peers extra. Run with one thread:
 
-    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/learners.py [same|defaults|own]
+    export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+    python benchmarks/learners.py [same|defaults|own|large|labels]
 
 Every library gets the true propensities where it takes them. Peers cannot read text or gaps, so
 their times on the campaign include ``get_dummies`` and ``fillna``.
@@ -12,13 +13,16 @@ import io
 import logging
 import sys
 import time
+import tracemalloc
 import warnings
 from contextlib import redirect_stdout
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from measuring import print_row, timed
-from scipy.special import expit
+from measuring import print_header, print_row, timed
+from scipy.special import expit, softmax
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -156,7 +160,7 @@ def defaults():
 
 
 def own():
-    """Jobs that the peers lack, and the defaults at scale."""
+    """Jobs that the peers lack."""
 
     def show(job, work):
         print_row(job, f"{timed(work, 1)[0]:.2f}")
@@ -171,9 +175,6 @@ def own():
         data = getattr(mtum.datasets, f"fetch_{name}")()
         for model in (mtum.CausalKNN(), mtum.CausalKNN(10, scale=False), mtum.SequentialKNN()):
             show(f"`{model}`, {name.title()}, {len(data):,} rows", fit_and_score(model, data))
-    data = mtum.datasets.make_campaign(1_000_000)
-    for model in (mtum.SeparateModels(), mtum.DRLearner()):
-        show(f"`{model}`, campaign, 1,000,000 rows", fit_and_score(model, data))
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100_000, 60))
     y = rng.random(len(X)) < expit(0.3 * X[:, :8].sum(axis=1) - 1)
@@ -182,9 +183,59 @@ def own():
     show("One scikit-learn logistic fit of that table", lambda: one.fit(X, y))
 
 
+def fit_default(name, X, data):
+    return getattr(mtum, name)(control="none").fit(X, data.y, treatment=data.treatment)
+
+
+def large():
+    """The defaults on a DataFrame of a million rows."""
+    data = mtum.datasets.make_campaign(1_000_000)
+    print_header("Learner", "CPU s to fit", "CPU s to predict")
+    for name in OURS.values():
+        seconds, model = timed(partial(fit_default, name, data.X, data), 1)
+        print_row(name, f"{seconds:.1f}", f"{timed(partial(model.predict, data.X), 1)[0]:.1f}")
+
+
+def with_stores(n, confounding):
+    """Eight numbers, and two columns of 200 labels that move both the baseline and the effects."""
+    rng = np.random.default_rng(0)
+    x, (store, town), traits = (
+        rng.normal(size=(8, n)),
+        rng.integers(200, size=(2, n)),
+        rng.normal(size=(4, 200)),
+    )
+    X = pd.DataFrame(x.T).add_prefix("x")
+    X = X.assign(store=[f"s{k}" for k in store], town=[f"t{k}" for k in town])
+    base = (x[0] + np.sin(2 * x[1]) + traits[0, store] + traits[1, town]) / 2 - 1
+    lifts = {"none": 0, "a": x[2] + traits[2, store], "b": (x[3] > 0) + traits[3, town]}
+    outcomes = {arm: expit(base + 0.4 * lift) for arm, lift in lifts.items()}
+    odds = softmax(np.outer([0, 0.7, -0.5], confounding * x[0]), axis=0)
+    return mtum.datasets.simulate(X, outcomes, dict(zip(lifts, odds, strict=True)))
+
+
+def labels():
+    """What two crowded features cost and bring. Each cell is without them, then with them."""
+    print_header("Rows", "Confounded", "Learner", "CPU s", "Ratio", "Peak MB", "Error of uplift")
+    for n, confounding in product((20_000, 200_000), (0, 1)):
+        data = with_stores(n, confounding)
+        for name in OURS.values():
+            results = []
+            for X in (data.X.drop(columns=["store", "town"]), data.X):
+                tracemalloc.start()
+                uplift = fit_default(name, X, data).predict(X)
+                peak = tracemalloc.get_traced_memory()[1] / 1e6
+                tracemalloc.stop()
+                error = np.sqrt(np.mean((uplift - data.truth.uplift).to_numpy() ** 2))
+                results.append((timed(partial(fit_default, name, X, data), 1)[0], peak, error))
+            seconds, peaks, errors = np.transpose(results)
+            cells = [f"{seconds[0]:.2f}, {seconds[1]:.2f}", f"{seconds[1] / seconds[0]:.1f}"]
+            cells += [f"{peaks[0]:.0f}, {peaks[1]:.0f}", f"{errors[0]:.3f}, {errors[1]:.3f}"]
+            print_row(f"{n:,}", bool(confounding), name, *cells)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    parts = {"same": same, "defaults": defaults, "own": own}
+    parts = {"same": same, "defaults": defaults, "own": own, "large": large, "labels": labels}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -28,6 +28,7 @@ from mtum.nuisance.correction import Correction, corrected
 from mtum.nuisance.covariates import Columns
 from mtum.nuisance.learner import draw_seed
 from mtum.nuisance.overlap import Reach
+from mtum.progress import one_bar
 from mtum.typing import Arm, Array, ByArm, Column, Features
 from mtum.versioned import Versioned
 
@@ -80,7 +81,8 @@ class ArmEstimator(Versioned, BaseEstimator):
         self._check(data)
         coded = self._begin(X, data.arms)
         features = Columns(as_frame(X), self.encoder_, coded)
-        return self._finish(coded, self._assign(features, data, adjust_for))
+        with one_bar(type(self).__name__):
+            return self._finish(coded, self._assign(features, data, adjust_for))
 
     @documented()
     @one_row_per_customer

@@ -1,7 +1,10 @@
+import re
 import time
 
 import pytest
+from sklearn.linear_model import Ridge
 
+import mtum
 from mtum import progress as bars
 
 
@@ -23,6 +26,21 @@ def test_only_the_outermost_bar_shows(capsys):
     assert "outer" in shown
     assert "inner" not in shown
     assert "\n" not in shown
+
+
+@pytest.mark.parametrize("model", [mtum.DRLearner, mtum.XLearner])
+def test_a_fit_in_several_stages_fills_one_bar(capsys, model):
+    class Slow(Ridge):
+        def fit(self, X, y):
+            time.sleep(0.06)
+            return super().fit(X, y)
+
+    data = mtum.datasets.make_campaign(2_000, confounding=1)
+    model(Slow(), control="none").fit(data.X, data.y, treatment=data.treatment)
+    frames = re.findall(r"\r([^\r:]+): +(\d+)%", capsys.readouterr().err)
+    assert {label for label, _ in frames} == {model.__name__}
+    done = [int(percent) for _, percent in frames]
+    assert done == sorted(done) and done[0] < 60 and done[-1] == 100
 
 
 def test_a_failure_does_not_silence_later_work(capsys):

@@ -14,6 +14,8 @@ from mtum.typing import Array, Features
 __all__ = ["POOLED", "Feature", "FeatureEncoder", "UnseenCategoryWarning"]
 
 _DAYS_PER_YEAR = 365.25
+# Past this many labels, an indicator for each would be most of the design, and of a fit's time.
+_MANY_LABELS = 40
 
 
 class UnseenCategoryWarning(UserWarning):
@@ -74,6 +76,11 @@ class FeatureEncoder:
     def n_categories(self) -> Array:
         """Codes per coded column; 0 for numbers and dates."""
         return np.array([len(feature.categories) for feature in self.features])
+
+    @property
+    def crowded(self) -> list[int]:
+        """The positions of the features that have many labels."""
+        return np.flatnonzero(self.n_categories > _MANY_LABELS).tolist()
 
     @property
     def design_columns(self) -> list[tuple[int, str]]:

@@ -14,6 +14,7 @@ from mtum.inputs.options import require_number
 from mtum.learners.direct import DirectUplift
 from mtum.nuisance.correction import Correction
 from mtum.nuisance.crossfit import make_folds
+from mtum.nuisance.design import Design
 from mtum.nuisance.learner import draw_seed
 from mtum.nuisance.outcomes import cross_fit_outcomes
 from mtum.progress import progress
@@ -162,7 +163,7 @@ class CausalForest(DirectUplift, TreeModel):
 
     def _fit(self, coded: Array, data: Experiment) -> None:
         nursery = self._prepare(coded, data)
-        residual = data.y - self._fit_mean(self.encoder_.expand(coded), nursery, data)
+        residual = data.y - self._fit_mean(coded, nursery, data)
 
         self._scale = residual.std() or 1.0
         centred_arms = (data.arm[:, None] == np.arange(len(data.arms))) - data.propensity_by_arm()
@@ -181,17 +182,17 @@ class CausalForest(DirectUplift, TreeModel):
         self._bags, credits = zip(*progress(grown, "bags of trees", len(seeds)), strict=True)
         self._credit = np.sum(credits, axis=0)
 
-    def _fit_mean(self, design: Array, nursery: Nursery, data: Experiment) -> Array:
+    def _fit_mean(self, coded: Array, nursery: Nursery, data: Experiment) -> Array:
         """Fit the baseline for new rows, and return each training row's held-out m(x)."""
         seed = draw_seed(self.random_state)
         folds = make_folds(data, _FOLDS, seed, by_outcome=False)
-        odds = data.propensity_by_arm()
+        design, odds = self.encoder_.expand(coded), data.propensity_by_arm()
         # Under the same odds for all, an error in m(x) adds only noise, so a quick model will do.
         if not data.odds_vary and data.context is None:
             self._mean, self._mix = BoostedMean(design, nursery, data, folds), odds[0, 1:].copy()
             return self._mean.held_out(design, nursery.binned, folds)
         # New rows come without odds, so their baseline is control's outcome.
-        outcomes = cross_fit_outcomes(design, data, folds, seed=seed)
+        outcomes = cross_fit_outcomes(Design.of(self.encoder_, coded), data, folds, seed=seed)
         untreated = replace(data, y=data.y - picked(outcomes, data.arm) + outcomes[:, 0])
         self._mean, self._mix = BoostedMean(design, nursery, untreated, folds), 0.0
         return (odds * outcomes).sum(axis=1)

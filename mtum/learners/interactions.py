@@ -97,9 +97,11 @@ class DummyInteractions(UpliftModel):
         outcomes = np.empty((len(coded), len(self._arms)))
         size = max(_CELLS_PER_BATCH // len(self.terms_), 1)
         for start in range(0, len(coded), size):
-            design = design_for(self._head, self.encoder_, coded[start : start + size])
-            if self._head is not None:
-                design = _dense(self._head.transform(design))
+            batch = coded[start : start + size]
+            if self._head is None:
+                design = self.encoder_.expand(batch)
+            else:
+                design = _dense(self._head.transform(design_for(self._head, self.encoder_, batch)))
             design = design[:, self._kept] - self._centre
             for code in range(len(self._arms)):
                 columns = self._interact(design, np.full(len(design), code))

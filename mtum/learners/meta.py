@@ -12,9 +12,9 @@ from mtum.metrics.scores import doubly_robust_scores
 from mtum.nuisance.assignment import Assignment
 from mtum.nuisance.correction import Correction, inverse_weighted
 from mtum.nuisance.covariates import Columns
-from mtum.nuisance.crossfit import at_most, make_folds
+from mtum.nuisance.crossfit import FIRST_STAGE, at_most, make_folds
 from mtum.nuisance.design import design_for, take_rows
-from mtum.nuisance.flexible import LineThenTrees
+from mtum.nuisance.labels import LineThenTrees
 from mtum.nuisance.learner import draw_seed, fit_mean, predict_mean
 from mtum.nuisance.outcomes import OutcomesByArm, cross_fit_outcomes
 from mtum.progress import progress
@@ -27,7 +27,8 @@ _documented = documented(
     meta="""
     estimator : scikit-learn classifier or regressor, optional
         Models each arm's outcome. The default is a shrunken linear model shared by the arms,
-        plus as many boosted trees as held-out rows support.
+        plus as many boosted trees as held-out rows support. The defaults give a feature of over
+        40 labels a random effect for each; your own learner gets a column for each.
     effect_estimator : scikit-learn regressor, optional
         Models the uplift. It is ``estimator`` if that is a regressor; otherwise a shrunken
         linear model plus boosted trees.
@@ -181,7 +182,7 @@ class XLearner(_MetaLearner):
         if self.estimator is None or data.groups is not None or data.context is not None:
             return super()._held_out_outcomes(design, data, folds)
         # A row is only read from another arm's model, which has never seen it: no folds needed.
-        models = OutcomesByArm(design, data, self.estimator, self._seed).models
+        models = OutcomesByArm(design, data, self.estimator, self._seed, FIRST_STAGE).models
         outcomes = np.full((len(data), len(models)), np.nan)
         treated, control = np.flatnonzero(data.arm > 0), np.flatnonzero(data.arm == 0)
         for code, model in enumerate(models):

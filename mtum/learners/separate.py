@@ -4,6 +4,7 @@ from mtum.base import UpliftModel
 from mtum.docstrings import documented
 from mtum.inputs import Experiment
 from mtum.nuisance.design import design_for
+from mtum.nuisance.labels import MixedModel
 from mtum.nuisance.learner import draw_seed, linear_learner
 from mtum.nuisance.outcomes import OutcomesByArm
 from mtum.typing import Arm, Array, Learner
@@ -16,7 +17,8 @@ class SeparateModels(UpliftModel):
     Parameters
     ----------
     estimator : scikit-learn classifier or regressor, optional
-        Lightly penalised logistic or linear regression by default. It gets numeric columns
+        Lightly penalised logistic or linear regression by default; if a feature has over 40
+        labels, a shrunken one with a random effect for each label. Your own gets numeric columns
         without gaps, unless it holds a ``ColumnTransformer``, which gets the columns of X.
     {control, random_state}
 
@@ -42,9 +44,13 @@ class SeparateModels(UpliftModel):
         self.random_state = random_state
 
     def _fit(self, coded: Array, data: Experiment) -> None:
-        self._learner = linear_learner(data.binary) if self.estimator is None else self.estimator
+        learner = self._learner = self.estimator
+        if learner is None and self.encoder_.crowded:
+            learner = MixedModel(data.binary)
+        elif learner is None:
+            learner = self._learner = linear_learner(data.binary)
         design = design_for(self._learner, self.encoder_, coded)
-        self._outcomes = OutcomesByArm(design, data, self._learner, draw_seed(self.random_state))
+        self._outcomes = OutcomesByArm(design, data, learner, draw_seed(self.random_state))
         self.estimators_ = dict(zip(data.arms.names, self._outcomes.models, strict=True))
 
     def _predict_outcomes(self, coded: Array) -> Array:

@@ -18,7 +18,7 @@ import numpy as np
 
 from mtum.arrays import crossed, picked, sample_rows
 from mtum.inputs import Experiment, listing
-from mtum.nuisance.covariates import Columns, Labels, joint_design, read_context
+from mtum.nuisance.covariates import Columns, Labels, joint_design, owners, read_context
 from mtum.nuisance.crossfit import make_folds
 from mtum.nuisance.dependence import LEVEL, covariate_p_value, most_telling
 from mtum.nuisance.overlap import Gap, Reach, Scarcity, floors, where_given
@@ -179,19 +179,19 @@ def _with_overlap(
     if possible.all():
         return found
     absent, gaps = {}, []
-    owners = [name for table in tables for name in table.owners]
     for code in np.flatnonzero(~possible.all(axis=0)):
         # A small stratum may lack an arm by chance, which keeps it from nobody in future.
         open_to, flag = eligible[:, code].astype(float), given[:, code]
         columns, in_features = found.columns, False
         if (open_to * ~flag).any():
             floor = min(np.average(flag, weights=open_to) / 10, 0.05)
-            scarcity = Scarcity(features.design, flag, floor, open_to, rate=1)
+            scarcity = Scarcity(features.compact, flag, floor, open_to, rate=1)
             if in_features := bool(scarcity.scarce.any()):
                 absent[int(code)] = scarcity
-                columns = scarcity.telling(features.owners)
+                columns = scarcity.telling(owners([features]))
             else:
-                columns = Scarcity(joint_design(tables), flag, floor, open_to).telling(owners)
+                scarcity = Scarcity(joint_design(tables), flag, floor, open_to)
+                columns = scarcity.telling(owners(tables))
         share = float(np.average(~possible[:, code], weights=data.weight))
         gaps.append(Gap(data.arms.names[code], columns, share, in_features))
     reach = Reach(len(data.arms), features.encoder if absent else None, absent)

@@ -11,11 +11,10 @@ from mtum.inputs import FeatureEncoder, as_frame, shared_index
 from mtum.inputs.columns import as_table
 from mtum.inputs.features import POOLED
 from mtum.inputs.names import FEW_LABELS
+from mtum.nuisance.design import Design
 from mtum.typing import Array, Features
 
 _PEEK = 4_096
-# Past this many labels, an indicator for each would be most of the design, and of a fit's time.
-_MANY_LABELS = 40
 
 
 @dataclass(frozen=True)
@@ -48,23 +47,11 @@ class Columns:
 
     @cached_property
     def design(self) -> Array:
-        return self.encoder.expand(self.coded)
+        return self.encoder.expand(self.coded) if self.encoder.crowded else self.compact.numbers
 
     @cached_property
-    def crowded(self) -> dict[int, Array]:
-        """By position, the codes of each feature that has many labels. Missing is 0."""
-        positions = np.flatnonzero(self.encoder.n_categories > _MANY_LABELS).tolist()
-        return {j: np.nan_to_num(self.coded[:, j] + 1).astype(np.intp) for j in positions}
-
-    @property
-    def narrow(self) -> Array:
-        """The design without the crowded features."""
-        return self.encoder.expand(self.coded, self.crowded) if self.crowded else self.design
-
-    @property
-    def owners(self) -> list[Hashable]:
-        """The name of the column behind each column of the design."""
-        return [self.encoder.names[j] for j, _ in self.encoder.design_columns]
+    def compact(self) -> Design:
+        return Design.of(self.encoder, self.coded)
 
     @cached_property
     def labels(self) -> list[Labels]:
@@ -110,6 +97,19 @@ def read_context(adjust_for: Features, index: pd.Index) -> pd.DataFrame | None:
     return table if (table.nunique(dropna=False) > 1).any() else None
 
 
-def joint_design(tables: list[Columns]) -> Array:
-    """The tables' design matrices, side by side."""
-    return np.hstack([table.design for table in tables]) if tables[1:] else tables[0].design
+def joint_design(tables: list[Columns]) -> Design:
+    """The tables' compact designs, side by side."""
+    if len(tables) == 1:
+        return tables[0].compact
+    parts = [table.compact for table in tables]
+    return Design(np.hstack([p.numbers for p in parts]), np.hstack([p.labels for p in parts]))
+
+
+def owners(tables: list[Columns]) -> list[Hashable]:
+    """The name of the column behind each of the joint design's numbers, then its labels."""
+    numbers, labels = [], []
+    for encoder in (table.encoder for table in tables):
+        names, crowded = encoder.names, encoder.crowded
+        numbers += [names[j] for j, _ in encoder.design_columns if j not in crowded] or [None]
+        labels += [names[j] for j in crowded]
+    return numbers + labels

@@ -9,6 +9,9 @@ from mtum.inputs import Experiment
 from mtum.progress import progress
 from mtum.typing import Array
 
+# The share of a fit's remaining time that a model of the odds or the outcomes roughly takes.
+FIRST_STAGE = 1 / 3
+
 
 def make_folds(data: Experiment, n_folds: int, seed: int, by_outcome: bool = True) -> Array:
     """Give each row a fold, stratified by arm and outcome, with groups kept together."""
@@ -63,7 +66,7 @@ def cross_fit(
     results = Parallel(n_jobs=n_jobs or 1, return_as="generator")(
         delayed(fit_predict)(np.flatnonzero(folds != fold), test) for fold, test in enumerate(tests)
     )
-    stacked = np.concatenate(list(progress(results, label, len(tests))))
+    stacked = np.concatenate(list(progress(results, label, len(tests), FIRST_STAGE)))
     held_out = np.empty_like(stacked)
     held_out[np.concatenate(tests)] = stacked
     return held_out

@@ -20,7 +20,7 @@ from scipy import sparse
 from scipy.special import betainc, chdtrc
 
 from mtum.inputs import Experiment
-from mtum.nuisance.covariates import Columns, Labels
+from mtum.nuisance.covariates import Columns, Labels, joint_design
 from mtum.typing import Array
 
 # At most about this share of randomized trials is given a correction that it does not need.
@@ -54,9 +54,9 @@ def covariate_p_value(
         tables, data = [table.take(rows) for table in tables], data.take(rows)
         propensity = None if propensity is None else propensity[rows]
     by_label = most_telling([each for table in tables for each in table.labels], data, propensity)
-    design = np.hstack([table.narrow for table in tables]) if tables[1:] else tables[0].narrow
-    p_values = [by_label[0], dependence_p_value(design, data, propensity)]
-    if crowded := [codes for table in tables for codes in table.crowded.values()]:
+    design = joint_design(tables)
+    p_values = [by_label[0], dependence_p_value(design.numbers, data, propensity)]
+    if crowded := list(design.labels.T):
         # At worst, the rows of a group all share their label and arm.
         sizes = 1 if data.groups is None else np.bincount(data.groups)[data.groups].mean()
         inflation = np.full(len(crowded), sizes)

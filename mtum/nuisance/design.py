@@ -1,16 +1,45 @@
 """Give a learner the features in the form that it expects."""
 
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 from sklearn.compose import ColumnTransformer
 
 from mtum.inputs import FeatureEncoder
+from mtum.inputs.feature import MAX_CATEGORIES
 from mtum.typing import Array, Features, Learner
 
+# The most codes that a crowded feature has, with the one for a missing label.
+N_CODES = MAX_CATEGORIES + 1
 _MOST_KNOTS = 24
 _MOST_SPLINE_COLUMNS, _MOST_SPLINE_CELLS = 300, 20_000_000
 _MOST_MULTIPLIED = 6
+
+
+@dataclass(frozen=True)
+class Design:
+    """What the default models take: the design matrix, with crowded features kept as codes."""
+
+    numbers: Array
+    # Shape (n_rows, n_crowded). Missing is 0.
+    labels: Array
+
+    @classmethod
+    def of(cls, encoder: FeatureEncoder, coded: Array) -> "Design":
+        labels = np.nan_to_num(coded[:, encoder.crowded] + 1).astype(np.intp)
+        # A line needs a column, even if every feature is crowded.
+        numbers = encoder.expand(coded, encoder.crowded)
+        return cls(numbers if numbers.shape[1] else np.zeros((len(coded), 1)), labels)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: Array) -> "Design":
+        return Design(self.numbers[rows], self.labels[rows])
+
+    def beside(self, *columns: Array) -> "Design":
+        return replace(self, numbers=np.hstack([self.numbers, *columns]))
 
 
 def column_transformers(learner: Learner) -> list[ColumnTransformer]:
@@ -20,7 +49,9 @@ def column_transformers(learner: Learner) -> list[ColumnTransformer]:
 
 
 def design_for(learner: Learner, encoder: FeatureEncoder, coded: Array) -> Features:
-    """The user's table if the learner picks its own columns; else the numeric design matrix."""
+    """The design matrix; the user's table if the learner picks columns; a Design for None."""
+    if learner is None:
+        return Design.of(encoder, coded)
     pickers = column_transformers(learner)
     if not pickers:
         return encoder.expand(coded)

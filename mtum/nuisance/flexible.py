@@ -1,9 +1,6 @@
-"""The default nuisance and effect model: a line first, then trees for whatever it missed."""
-
-from typing import Self
+"""The parts of the default nuisance and effect models: a line, and trees for what it missed."""
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from mtum.typing import Array
@@ -114,24 +111,6 @@ class ResidualTrees:
                     answers += answers + (block[:, j] > threshold)
                 part += values.take(answers)
         return self.scale * total
-
-
-class LineThenTrees(RegressorMixin, BaseEstimator):
-    """A regressor for noisy targets, which grows only as complex as the data can support."""
-
-    def __init__(self, random_state: int = 0) -> None:
-        self.random_state = random_state
-
-    def fit(
-        self, X: Array, y: Array, sample_weight: Array | None = None, groups: Array | None = None
-    ) -> Self:
-        self.line_ = ShrunkenLine(X, y, sample_weight)
-        residual = y - self.line_.predict(X)
-        self.trees_ = ResidualTrees(X, residual, sample_weight, groups, self.random_state)
-        return self
-
-    def predict(self, X: Array) -> Array:
-        return self.line_.predict(X) + self.trees_.predict(X)
 
 
 def _as_table(nodes: Array) -> tuple[Array, Array, Array]:

@@ -4,9 +4,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import rel_entr
 from sklearn.tree import DecisionTreeClassifier
 
 from mtum.inputs import MIN_PROPENSITY, Experiment, FeatureEncoder
+from mtum.nuisance.design import N_CODES, Design
 from mtum.typing import Arm, Array, Features
 
 # A split must raise the log-likelihood by this much, which chance does about once in a million.
@@ -36,7 +38,7 @@ class Scarcity:
 
     def __init__(
         self,
-        design: Array,
+        design: Design,
         flag: Array,
         floor: float,
         weight: Array | None = None,
@@ -47,23 +49,25 @@ class Scarcity:
         rows = np.flatnonzero(weight)
         if len(rows) > _MOST_ROWS:
             rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
-        design, flag, weight = _single(design[rows]), flag[rows], weight[rows]
+        design, flag, weight = design[rows], flag[rows], weight[rows]
+        self.leads = [_telling_leads(codes, flag, weight) for codes in design.labels.T]
+        columns = self._columns(design)
         self.tree = DecisionTreeClassifier(
             criterion="entropy",
             max_leaf_nodes=_MOST_LEAVES,
             min_impurity_decrease=_TELLING_GAIN / np.log(2) / weight.sum(),
             random_state=0,
-        ).fit(design, flag, weight)
-        leaf, nodes = self.tree.apply(design), self.tree.tree_.node_count
+        ).fit(columns, flag, weight)
+        leaf, nodes = self.tree.apply(columns), self.tree.tree_.node_count
         size, hits = np.bincount(leaf, weight, nodes), np.bincount(leaf, weight * flag, nodes)
         expected = size * (np.average(flag, weights=weight) if rate is None else rate)
         self.scarce = (hits < floor * size) & (expected >= _TELLING_ABSENCES)
 
-    def among(self, design: Array) -> Array:
+    def among(self, design: Design) -> Array:
         """A mask of such rows."""
         if not (self.scarce.any() and len(design)):
             return np.zeros(len(design), dtype=bool)
-        return self.scarce[self.tree.apply(_single(design))]
+        return self.scarce[self.tree.apply(self._columns(design))]
 
     def telling(self, owners: list[Hashable]) -> tuple[Hashable, ...]:
         """The columns that do most to mark them out."""
@@ -73,6 +77,11 @@ class Scarcity:
         return tuple(
             name for name in sorted(totals, key=lambda n: -totals[n]) if totals[name] > 0.2
         )
+
+    def _columns(self, design: Design) -> Array:
+        leads = (lead[codes] for lead, codes in zip(self.leads, design.labels.T, strict=True))
+        # scikit-learn's trees work in single precision, and refuse what overflows it.
+        return np.column_stack([design.numbers, *leads]).clip(-1e30, 1e30).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -93,7 +102,7 @@ class Reach:
     def allowed_coded(self, coded: Array) -> Array:
         allowed = np.ones((len(coded), self.n_arms), dtype=bool)
         if self.encoder is not None:
-            design = self.encoder.expand(coded)
+            design = Design.of(self.encoder, coded)
             for code, scarcity in self.absent.items():
                 # Where control is absent, no treatment has anything to be compared with.
                 allowed[scarcity.among(design), code or slice(1, None)] = False
@@ -105,7 +114,7 @@ def floors(data: Experiment) -> Array:
     return np.clip(data.counts / len(data) / 10, 2 * MIN_PROPENSITY, 0.01)
 
 
-def where_given(design: Array, data: Experiment, eligible: Array) -> Array:
+def where_given(design: Design, data: Experiment, eligible: Array) -> Array:
     """Narrow ``eligible``, (n_rows, n_arms), to the kinds of row that really got each arm."""
     weight = np.ones(len(data))
     if data.groups is not None and data.clustered:
@@ -122,6 +131,9 @@ def where_given(design: Array, data: Experiment, eligible: Array) -> Array:
     return given
 
 
-def _single(design: Array) -> Array:
-    """scikit-learn's trees work in single precision, and refuse what overflows it."""
-    return np.clip(design, -1e30, 1e30).astype(np.float32)
+def _telling_leads(codes: Array, flag: Array, weight: Array) -> Array:
+    """How much more often each label has the flag; 0 unless that alone would merit a split."""
+    size, usual = np.bincount(codes, weight, N_CODES), np.average(flag, weights=weight)
+    own = np.bincount(codes, weight * flag, N_CODES) / np.where(size > 0, size, 1)
+    gain = rel_entr(size * own, size * usual) + rel_entr(size * (1 - own), size * (1 - usual))
+    return np.where(gain >= _TELLING_GAIN, own - usual, 0)

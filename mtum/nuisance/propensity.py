@@ -42,9 +42,10 @@ def strata_shares(strata: Array, data: Experiment) -> Array:
 
 def model_propensity(tables: list[Columns], data: Experiment, folds: Array, seed: int) -> Array:
     """Improve on the data's odds with cross-fitted models, the simplest that leave no pattern."""
-    design, base = joint_design(tables), data.propensity_by_arm()
-    if data.odds_vary:
-        design = np.column_stack([design, np.log(np.maximum(base, 1e-3))])
+    joint = joint_design(tables)
+    odds = [data.propensity_by_arm()] if data.odds_vary else []
+    odds += [_label_shares(codes, data, folds) for codes in joint.labels.T]
+    design = joint.beside(*(np.log(np.maximum(each, 1e-3)) for each in odds)).numbers
     candidates = []
     for stage in _stages(design, tables, data, folds, seed):
         candidates += stage
@@ -64,7 +65,7 @@ def learner_propensity(
         parts = [design_for(learner, table.encoder, table.coded) for table in tables]
         design = parts[0].join(parts[1:])
     else:
-        design = joint_design(tables)
+        design = np.hstack([table.design for table in tables])
     return np.maximum(_held_out(learner, design, data, folds, seed, len(data)), _TINY)
 
 
@@ -100,12 +101,16 @@ def _stages(
     columns = [each for table in tables for each in table.labels]
     p_value, labels = most_telling(columns, data, data.propensity)
     if labels is not None and p_value <= LEVEL:
-        cells = _cell_totals(labels.codes * (folds.max() + 1) + folds, data)
-        others = _cell_totals(labels.codes, data)[labels.codes]
-        others -= cells[labels.codes * (folds.max() + 1) + folds]
-        others += _PRIOR_ROWS * data.propensity_by_arm()
-        stage.append(others / others.sum(axis=1, keepdims=True))
+        stage.append(_label_shares(labels.codes, data, folds))
     yield stage
+
+
+def _label_shares(codes: Array, data: Experiment, folds: Array) -> Array:
+    """The arms' shares among the rows of other folds that have each row's label."""
+    cells = codes * (folds.max() + 1) + folds
+    others = _cell_totals(codes, data)[codes] - _cell_totals(cells, data)[cells]
+    others += _PRIOR_ROWS * data.propensity_by_arm()
+    return others / others.sum(axis=1, keepdims=True)
 
 
 def _cell_totals(codes: Array, data: Experiment) -> Array:

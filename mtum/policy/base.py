@@ -16,7 +16,7 @@ from mtum.metrics.scores import Evaluator
 from mtum.nuisance.assignment import Assignment
 from mtum.nuisance.correction import Correction
 from mtum.nuisance.crossfit import make_folds
-from mtum.nuisance.design import cap_limits
+from mtum.nuisance.design import Design, cap_limits
 from mtum.nuisance.learner import draw_seed
 from mtum.nuisance.outcomes import cross_fit_outcomes
 from mtum.typing import Array, ByArm, Column, Features
@@ -57,7 +57,8 @@ class Training:
     @cached_property
     def scores(self) -> Array:
         """Cross-fitted doubly robust scores of net value, for every row and arm."""
-        outcomes = cross_fit_outcomes(self.design, self.data, self.folds, seed=self.seed)
+        design = Design.of(self.encoder, self.coded)
+        outcomes = cross_fit_outcomes(design, self.data, self.folds, seed=self.seed)
         scores = self.economics.net(Evaluator(self.data, outcomes).by_arm())
         for code in range(1, len(self.data.arms)) if self.data.possible is not None else ():
             # Where an arm was compared, its rows speak for all those who may get it.

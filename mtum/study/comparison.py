@@ -24,7 +24,7 @@ from mtum.nuisance.correction import require_comparisons
 from mtum.nuisance.covariates import Columns, read_context
 from mtum.nuisance.crossfit import make_folds
 from mtum.nuisance.learner import draw_seed
-from mtum.nuisance.outcomes import cross_fit_outcomes, with_label_effects
+from mtum.nuisance.outcomes import cross_fit_outcomes
 from mtum.progress import progress_bar
 from mtum.study.held_out import held_out_answers, inner_model, prepared
 from mtum.study.leaderboard import BEST_SINGLE, NOBODY, Leaderboard
@@ -137,8 +137,7 @@ def cross_validate(
     """The work of :func:`compare`, on input that is already read."""
     data, allowed = trial.data, trial.allowed()
     economics.require_known_beforehand(data)
-    outcomes = cross_fit_outcomes(trial.features.narrow, data, folds, seed=seed)
-    outcomes = with_label_effects(outcomes, trial.features.crowded.values(), data, folds)
+    outcomes = cross_fit_outcomes(trial.features.compact, data, folds, seed=seed)
     advance(SCORING)
     earned = picked(economics.net(data.y[:, None]), data.arm)
     evaluator = Evaluator(replace(data, y=earned), economics.net(outcomes))

@@ -169,5 +169,6 @@ def _most_telling(X: pd.DataFrame, gain: Array) -> list[Hashable]:
     columns = Columns.read(X)
     design, best = columns.design, _marked(gain.argmax(axis=1), gain.shape[1])
     link = np.abs(design.T @ (best - best.mean(axis=0))).max(axis=1) / (design.std(axis=0) + 1e-9)
-    strongest = dict.fromkeys(columns.owners[at] for at in np.argsort(-link))
+    owners = [columns.encoder.names[j] for j, _ in columns.encoder.design_columns]
+    strongest = dict.fromkeys(owners[at] for at in np.argsort(-link))
     return list(strongest)[:_MOST_FEATURES]

@@ -24,7 +24,8 @@ def resolve(X, arm, y=None, groups=None, propensity=None, **options):
 
 def z_of_no_effect(numbers, assignment):
     data = assignment.data
-    scores = Evaluator(data, cross_fit_outcomes(numbers, data, make_folds(data, 5, 0))).by_arm()
+    outcomes = cross_fit_outcomes(Columns.read(numbers).compact, data, make_folds(data, 5, 0))
+    scores = Evaluator(data, outcomes).by_arm()
     gaps = (scores[:, 1] - scores[:, 0])[data.comparable(1)]
     return gaps.mean() / gaps.std() * np.sqrt(len(gaps))
 

@@ -5,9 +5,15 @@ from sklearn.linear_model import LinearRegression
 
 import mtum
 from mtum.inputs import read_experiment
+from mtum.nuisance.covariates import Columns
 from mtum.nuisance.crossfit import make_folds
-from mtum.nuisance.flexible import LineThenTrees, ResidualTrees, ShrunkenLine, _as_table
+from mtum.nuisance.flexible import ResidualTrees, ShrunkenLine, _as_table
+from mtum.nuisance.labels import LineThenTrees
 from mtum.nuisance.outcomes import cross_fit_outcomes
+
+
+def held_out(X, data, folds, learner):
+    return cross_fit_outcomes(X if learner else Columns.read(X).compact, data, folds, learner)
 
 
 def curved(n):
@@ -23,7 +29,7 @@ def test_a_folds_outcomes_cannot_move_its_own_predictions(learner):
     first = read_experiment(data.y, data.treatment, control=0)
     folds = make_folds(first, 3, 0)
     second = read_experiment(data.y + 9 * (folds == 0), data.treatment, control=0)
-    before, after = (cross_fit_outcomes(X, each, folds, learner) for each in (first, second))
+    before, after = (held_out(X, each, folds, learner) for each in (first, second))
     assert np.array_equal(before[folds == 0], after[folds == 0])
     assert not np.allclose(before[folds == 1], after[folds == 1])
 
@@ -35,7 +41,7 @@ def test_default_follows_a_curved_baseline(weighted):
     checked = read_experiment(data.y, data.treatment, control=0, sample_weight=weight)
     folds, truth = make_folds(checked, 3, 0), data.truth.outcomes.to_numpy()
     default, line = (
-        np.mean((cross_fit_outcomes(X, checked, folds, learner) - truth) ** 2)
+        np.mean((held_out(X, checked, folds, learner) - truth) ** 2)
         for learner in (None, LinearRegression())
     )
     assert default < line / 6
@@ -55,6 +61,7 @@ def test_trees_do_not_mistake_repeat_customers_for_a_pattern():
     rng = np.random.default_rng(0)
     person = np.arange(2_000) // 10
     X, y = rng.normal(size=(200, 5))[person], rng.normal(size=200)[person]
+    X = Columns.read(X).compact
     assert LineThenTrees().fit(X, y).trees_.trees
     assert not LineThenTrees().fit(X, y, groups=person).trees_.trees
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mtum import metrics
 from mtum.datasets.dataset import Dataset
-from mtum.inputs import FeatureEncoder
+from mtum.nuisance.covariates import Columns
 from mtum.nuisance.outcomes import cross_fit_outcomes
 from mtum.study.benchmark.protocol import N_FOLDS, Prepared, experiment
 from mtum.typing import Array
@@ -34,8 +34,7 @@ class Scorer:
             choice[self.folds == fold] = np.argmax(np.bincount(train.arm, train.y) / train.counts)
         self.best_single = self.arms.decode(choice).to_numpy()
         if not self.published:
-            encoder = FeatureEncoder()
-            design = encoder.expand(encoder.fit_transform(self.data.X))
+            design = Columns.read(self.data.X).compact
             outcomes = cross_fit_outcomes(design, checked, self.folds, seed=seed)
             self.outcomes = self.arms.frame(outcomes, checked.index)
 
