@@ -33,6 +33,16 @@ def group_totals(values: Array, groups: Array | None) -> Array:
     return values if groups is None else np.bincount(groups, values)
 
 
+def rows_by_code(codes: Array) -> list[Array]:
+    """The positions of the rows with each code, for codes 0, 1, and so on."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+
+
+def mean_one(weight: Array | None, n_rows: int) -> Array:
+    """Row weights that average 1. Without any, all are 1."""
+    return np.ones(n_rows) if weight is None else weight / weight.mean()
+
+
 def sample_rows(n_rows: int, most: int, seed: int = 0) -> Array:
     """The positions of at most so many rows, in random order."""
     return np.random.default_rng(seed).permutation(n_rows)[:most]

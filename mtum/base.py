@@ -10,10 +10,7 @@ import pandas as pd
 from mtum.docstrings import documented
 from mtum.estimator import ArmEstimator
 from mtum.explaining import shap_values, shuffled_changes
-from mtum.inputs import (
-    Experiment,
-    read_economics,
-)
+from mtum.inputs import Experiment, read_economics
 from mtum.inputs.columns import by_partition, is_partitioned
 from mtum.nuisance.assignment import Assignment
 from mtum.typing import Array, ByArm, Column, Features

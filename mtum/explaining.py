@@ -20,8 +20,7 @@ def shuffled_changes(answer: Callable[[Array], Array], coded: Array) -> Array:
     """The mean squared change in the answers when each column is shuffled in turn."""
     if len(coded) < 2:
         raise ValueError(f"X has {len(coded)} rows, too few to shuffle. Pass a few hundred.")
-    rng = np.random.default_rng(0)
-    sample = coded[rng.permutation(len(coded))[:_SHUFFLED_ROWS]]
+    sample = coded[sample_rows(len(coded), _SHUFFLED_ROWS)]
     before, changes = answer(sample), []
     for j in progress(range(coded.shape[1]), "shuffling"):
         shuffled = sample.copy()

@@ -9,6 +9,7 @@ from mtum.arrays import draw_arms, picked
 from mtum.datasets.dataset import Dataset
 from mtum.docstrings import documented
 from mtum.inputs import Arms, as_frame, read_economics, shared_index
+from mtum.inputs.predictions import read_policy
 from mtum.inputs.propensity import read_propensity
 from mtum.typing import Array, ByArm, Column, Features
 
@@ -83,7 +84,7 @@ class Truth:
             The total expected, over the number of units.
         """
         shared_index(truth=self.outcomes, policy=policy)
-        codes = self._arms.encode([policy] if np.isscalar(policy) else policy, "policy")
+        codes = read_policy(policy, self._arms, self.outcomes.index, "policy")
         return float(picked(self._net(value, cost, triggered_cost), codes).mean())
 
     @documented(policy=_POLICY)

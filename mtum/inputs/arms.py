@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mtum.inputs.columns import as_numbers, as_series, listing
+from mtum.inputs.columns import as_codes, as_numbers, as_pandas, as_series, listing
 from mtum.inputs.names import sort_key
 from mtum.typing import Arm, Array, Column, Features
 
@@ -40,7 +40,7 @@ class Arms:
 
     def encode(self, values: Column, what: str) -> Array:
         """Turn a column of arm names into codes."""
-        return self._recode(*_factorize(as_series(values, what), what), what)
+        return self._recode(*_factorize(values, what), what)
 
     def decode(self, codes: Array, index: pd.Index | None = None, name: str = "arm") -> pd.Series:
         """Turn codes into a Series of arm names."""
@@ -49,8 +49,7 @@ class Arms:
     def columns(self, table: Features, what: str, *, with_control: bool = True) -> Array:
         """Read a table with a column per arm (or per treatment) by name, in code order."""
         wanted = self.names if with_control else self.treatments
-        if hasattr(table, "to_pandas"):
-            table = table.to_pandas()
+        table = as_pandas(table)
         if not hasattr(table, "keys") or isinstance(table, pd.Series):
             raise ValueError(
                 f"{what} must be a DataFrame with a column for each of {listing(wanted)}, so "
@@ -110,13 +109,9 @@ def read_arms(treatment: Column, control: Arm, *, needs_control: bool = True) ->
     return arms, arms._recode(codes, found, "treatment")
 
 
-def _factorize(series: pd.Series, what: str) -> tuple[Array, list[Arm]]:
-    codes, found = pd.factorize(series)
-    if missing := np.count_nonzero(codes < 0):
-        raise ValueError(
-            f"{what} is missing in {missing:,} of {len(series):,} rows. Give each row an arm "
-            "(control needs a name too), or leave those rows out."
-        )
+def _factorize(values: Column, what: str) -> tuple[Array, list[Arm]]:
+    remedy = "Give each row an arm (control needs a name too), or leave those rows out."
+    codes, found = as_codes(values, what, remedy)
     if np.asarray(found).dtype == np.float32:
         # The arm that was typed as 0.1, not 0.10000000149011612.
         return codes, [float(str(name)) for name in np.asarray(found)]

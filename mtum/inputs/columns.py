@@ -32,11 +32,15 @@ def by_partition(method: Callable[[Features], Features], X: Features) -> Feature
     return X.map_partitions(method, meta=method(make_meta(X)))
 
 
+def as_pandas(values: Any) -> Any:
+    """Convert a polars or Arrow object. Anything else is left as it is."""
+    return values.to_pandas() if hasattr(values, "to_pandas") else values
+
+
 def as_series(values: Column, name: str) -> pd.Series:
     """View one column of values as a Series."""
     _require_in_memory(values, name)
-    if hasattr(values, "to_pandas"):
-        values = values.to_pandas()
+    values = as_pandas(values)
     if isinstance(values, pd.Series):
         return values
     if isinstance(values, list | tuple) and not (values and np.ndim(values[0])):
@@ -55,8 +59,7 @@ def as_series(values: Column, name: str) -> pd.Series:
 
 def as_frame(table: Features, name: str = "X") -> pd.DataFrame:
     """View a table as a DataFrame with unique column names, copying only where needed."""
-    if hasattr(table, "to_pandas"):
-        table = table.to_pandas()
+    table = as_pandas(table)
     _require_in_memory(table, name)
     if sparse.issparse(table):
         if np.prod(table.shape, dtype=float) > MAX_SPARSE_CELLS:
@@ -99,6 +102,14 @@ def as_numbers(values: Column, name: str) -> Array:
             "Fill in those rows or leave them out."
         )
     return numbers
+
+
+def as_codes(values: Column, name: str, remedy: str, sort: bool = False) -> tuple[Array, pd.Index]:
+    """Read one column of labels as codes and the labels found. ``remedy`` is for any gap."""
+    codes, found = pd.factorize(as_series(values, name), sort=sort)
+    if missing := np.count_nonzero(codes < 0):
+        raise ValueError(f"{name} is missing in {missing:,} of {len(codes):,} rows. {remedy}")
+    return codes, found
 
 
 def is_per_row(value: Any, n_rows: int) -> bool:

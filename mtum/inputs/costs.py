@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import hypergeom
 
 from mtum.inputs.arms import MAX_ARMS, Arms
-from mtum.inputs.columns import as_numbers, as_series, listing, shared_index
+from mtum.inputs.columns import as_codes, as_numbers, as_pandas, listing, shared_index
 from mtum.inputs.experiment import Experiment
 from mtum.inputs.names import as_number
 from mtum.typing import Array, ByArm, Column
@@ -36,7 +36,7 @@ class Economics:
         costs = {"cost": self.cost, "triggered_cost": self.triggered}
         for role, table in costs.items():
             for code, arm in enumerate(data.arms.treatments, start=1) if len(table) > 1 else ():
-                rows = data.comparable(code) & np.isin(data.arm, (0, code))
+                rows = data.pair_rows(code)
                 if _zero_throughout(table[rows, code], data.arm[rows] == 0):
                     raise ValueError(
                         f"{role}[{arm!r}] is 0 for everyone who got {data.arms.control!r}, so it "
@@ -81,8 +81,7 @@ def read_eligible(eligible: ByArm, arms: Arms, index: pd.Index) -> Array:
     allowed = np.ones((len(index), len(arms)), dtype=bool)
     if eligible is None:
         return allowed
-    if hasattr(eligible, "to_pandas"):
-        eligible = eligible.to_pandas()
+    eligible = as_pandas(eligible)
     if not hasattr(eligible, "keys") or isinstance(eligible, pd.Series):
         raise ValueError(
             f"eligible must be given by arm name, such as {{{arms.treatments[0]!r}: opted_in}}. "
@@ -109,11 +108,8 @@ def _zero_throughout(amounts: Array, rows: Array) -> bool:
 
 def _yes_or_no(values: Column, index: pd.Index, name: str) -> Array:
     shared_index(**{"the data": pd.DataFrame(index=index), name: values})
-    codes, labels = pd.factorize(as_series([values] if np.isscalar(values) else values, name))
-    if missing := np.count_nonzero(codes < 0):
-        raise ValueError(
-            f"{name} is missing in {missing:,} rows. Say yes or no for each, as with fillna(False)."
-        )
+    remedy = "Say yes or no for each, as with fillna(False)."
+    codes, labels = as_codes([values] if np.isscalar(values) else values, name, remedy)
     if unread := [label for label in labels if as_number(label) not in (0, 1)]:
         raise ValueError(
             f"{name} holds {listing(unread, 5)}, which is neither yes nor no. Pass a column of "
@@ -131,8 +127,7 @@ def _per_row(values: Column, index: pd.Index, name: str) -> Array:
 
 
 def _per_arm(costs: ByArm, arms: Arms, index: pd.Index, name: str) -> Array:
-    if hasattr(costs, "to_pandas"):
-        costs = costs.to_pandas()
+    costs = as_pandas(costs)
     if costs is None or np.isscalar(costs):
         costs = dict.fromkeys(arms.treatments, costs or 0.0)
     if not hasattr(costs, "keys"):

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mtum.arrays import one_of_each, picked
+from mtum.arrays import mean_one, one_of_each, picked
 from mtum.inputs.arms import Arms, read_arms
-from mtum.inputs.columns import as_numbers, as_series, shared_index
+from mtum.inputs.columns import as_codes, as_numbers, shared_index
 from mtum.inputs.outcome import read_outcome, two_levels
 from mtum.inputs.propensity import (
     MIN_PROPENSITY,
@@ -51,6 +51,11 @@ class Experiment:
     def binary(self) -> bool:
         return self.levels is not None
 
+    @property
+    def relative_weight(self) -> Array:
+        """The weights, scaled to average 1."""
+        return mean_one(self.weight, len(self))
+
     @cached_property
     def counts(self) -> Array:
         """Rows per arm."""
@@ -81,6 +86,10 @@ class Experiment:
         if self.possible is None:
             return np.ones(len(self), dtype=bool)
         return self.possible[:, code] & self.possible[:, 0]
+
+    def pair_rows(self, code: int) -> Array:
+        """The positions of the rows that got this arm or control, and could have got either."""
+        return np.flatnonzero(np.isin(self.arm, (0, code)) & self.comparable(code))
 
     def received_propensity(self) -> Array:
         """Each row's probability of the arm it got; the arm's share if none was given."""
@@ -175,11 +184,7 @@ def read_experiment(
 
 def read_groups(groups: Column, name: str = "groups") -> Array:
     """Encode group labels as 0 ... n_groups - 1."""
-    codes, found = pd.factorize(as_series(groups, name))
-    if missing := np.count_nonzero(codes < 0):
-        raise ValueError(
-            f"{name} is missing in {missing:,} rows. Give each such row a label of its own."
-        )
+    codes, found = as_codes(groups, name, "Give each such row a label of its own.")
     if len(found) < 2:
         raise ValueError(f"{name} has one value only. Pass a label such as a household ID.")
     return codes

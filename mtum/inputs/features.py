@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mtum.inputs.columns import as_frame, listing
-from mtum.inputs.feature import POOLED, Feature, code_column, learn_feature
+from mtum.inputs.feature import Feature, code_column, learn_feature
 from mtum.inputs.wild import wild_codes
 from mtum.typing import Array, Features
-
-__all__ = ["POOLED", "Feature", "FeatureEncoder", "UnseenCategoryWarning"]
 
 _DAYS_PER_YEAR = 365.25
 # Past this many labels, an indicator for each would be most of the design, and of a fit's time.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mtum.inputs.arms import MAX_ARMS, Arms
-from mtum.inputs.columns import as_frame, as_numbers, as_series, listing, shared_index
+from mtum.inputs.columns import as_codes, as_frame, as_numbers, listing, shared_index
 from mtum.typing import Arm, Array, ByArm, Column
 
 
@@ -99,9 +99,7 @@ def read_folds(folds: Column, predictions: ByArm) -> Array | None:
                 "These predictions come from several folds, but their rows have been relabelled "
                 "or saved since. Pass each row's fold as folds=, from Leaderboard.folds."
             )
-    codes, found = pd.factorize(as_series(folds, "folds"))
-    if missing := np.count_nonzero(codes < 0):
-        raise ValueError(f"folds is missing in {missing:,} rows. Give each row its fold.")
+    codes, found = as_codes(folds, "folds", "Give each row its fold.")
     if len(found) > len(codes) / 2:
         raise ValueError(
             f"folds has {len(found):,} values in {len(codes):,} rows, which leaves nothing to "

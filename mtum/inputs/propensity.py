@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from mtum.arrays import group_totals, picked
+from mtum.arrays import group_totals, mean_one, picked
 from mtum.inputs.arms import MAX_ARMS, Arms
 from mtum.inputs.columns import as_numbers, listing
 from mtum.typing import Arm, Array, ByArm
@@ -109,7 +109,7 @@ def _contradiction(
     propensity: Array, arms: Arms, arm: Array, groups: Array | None, weight: Array | None
 ) -> str:
     """Say how the arms received are far from what the propensities lead to, if they are."""
-    mass = np.ones(len(arm)) if weight is None else weight / weight.mean()
+    mass = mean_one(weight, len(arm))
     for code, name in enumerate(arms.names):
         got = arm == code
         if propensity.ndim == 1:

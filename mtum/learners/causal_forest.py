@@ -168,7 +168,7 @@ class CausalForest(DirectUplift, TreeModel):
         self._scale = residual.std() or 1.0
         centred_arms = (data.arm[:, None] == np.arange(len(data.arms))) - data.propensity_by_arm()
         zy = np.column_stack([np.ones(len(data)), centred_arms[:, 1:], residual / self._scale])
-        weight = np.ones(len(data)) if data.weight is None else data.weight / data.weight.mean()
+        weight = data.relative_weight
         self._pooled = (zy[:, :-1].T * weight) @ zy / len(data)
 
         for_splits = weight * _overlap_weights(data)

@@ -57,7 +57,7 @@ class Surface:
     def __init__(
         self, coded: Array, n_categories: Array, dose: Array, data: Experiment, folds: Array
     ) -> None:
-        weight = np.ones(len(data)) if data.weight is None else data.weight / data.weight.mean()
+        weight = data.relative_weight
         self.spline = Spline.learn(dose, weight)
         self._bins = learn_bins(coded, n_categories, N_BINS)
         binned = apply_bins(coded, self._bins)

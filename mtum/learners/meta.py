@@ -238,7 +238,7 @@ class RLearner(_MetaLearner):
     def _fit_effect(
         self, design: Features, data: Experiment, outcomes: Array, code: int
     ) -> Learner:
-        rows = np.flatnonzero(np.isin(data.arm, (0, code)) & data.comparable(code))
+        rows = data.pair_rows(code)
         share = _share_of_pair(data, code, rows)
         expected = (1 - share) * outcomes[rows, 0] + share * outcomes[rows, code]
         residual = (data.arm[rows] == code) - share

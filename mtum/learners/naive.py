@@ -81,7 +81,7 @@ class NaiveUplift(DirectUplift):
         data, seed = assignment.data, draw_seed(self.random_state)
         self.estimators_ = {}
         for code in progress(range(1, len(data.arms)), "treatments"):
-            rows = np.flatnonzero(np.isin(data.arm, (0, code)) & data.comparable(code))
+            rows = data.pair_rows(code)
             pair = replace(assignment, data=_two_arms(data.take(rows), code), reach=Reach(2))
             if np.ptp(pair.data.y) > 0:
                 model = seeded_clone(self._template, seed).set_params(control=data.arms.control)

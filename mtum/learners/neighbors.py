@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
 from mtum.base import UpliftModel
+from mtum.compiled import in_threads
 from mtum.docstrings import documented
 from mtum.inputs import Experiment
 from mtum.inputs.options import require_choice, require_number
@@ -68,8 +68,8 @@ class _Neighbors(UpliftModel):
             found = [search(tree, batch, m, self._wald, self._by_distance) for tree, m in arms]
             return np.stack(found, axis=2)
 
-        run = Parallel(n_jobs=self.n_jobs or 1, backend="threading", return_as="generator")
-        results = progress(run(map(delayed(search_arms), batches)), "neighbours", len(batches))
+        found = in_threads(search_arms, batches, self.n_jobs)
+        results = progress(found, "neighbours", len(batches))
         return np.concatenate(list(results))[position].transpose(1, 0, 2)
 
     def _predict_outcomes(self, coded: Array) -> Array:

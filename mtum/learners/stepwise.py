@@ -11,7 +11,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mtum.docstrings import documented
-from mtum.inputs import FeatureEncoder, as_numbers, as_series, listing, shared_index
+from mtum.inputs import FeatureEncoder, as_numbers, listing, shared_index
+from mtum.inputs.columns import as_codes
 from mtum.learners.logistic import LogisticFit, independent_columns
 from mtum.progress import progress
 from mtum.typing import Array, Column, Features
@@ -206,9 +207,7 @@ class StepwiseLogistic(ClassifierMixin, BaseEstimator):
 
 
 def _read_target(y: Column, sample_weight: Column) -> tuple[Array, Array, Array]:
-    codes, classes = pd.factorize(as_series(y, "y"), sort=True)
-    if missing := np.count_nonzero(codes < 0):
-        raise ValueError(f"y is missing in {missing:,} rows. Fill them in or leave them out.")
+    codes, classes = as_codes(y, "y", "Fill them in or leave them out.", sort=True)
     if len(classes) != 2:
         raise ValueError(
             f"StepwiseLogistic needs exactly two classes, but y holds {listing(classes, 6)}. "

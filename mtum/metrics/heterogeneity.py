@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from mtum.arrays import rows_by_code
 from mtum.inputs import one_row_per_customer
 from mtum.inputs.predictions import read_folds, read_uplift
 from mtum.metrics.estimate import Estimate, estimate_table
 from mtum.metrics.linearized import Linearized
-from mtum.metrics.ranking import CROSS_FITTED, rank, rows_by_code
+from mtum.metrics.ranking import CROSS_FITTED, rank
 from mtum.metrics.reading import documented, read_evaluator
 from mtum.metrics.scores import Evaluator
 from mtum.metrics.support import require_support

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from mtum.arrays import rows_by_code
 from mtum.typing import Array
 
 # Under no effect, each pair of folds meets twice: each helps to rank the other, and is scored
@@ -104,11 +105,6 @@ def rank(
     if weight is not None:
         edges = np.append(0, np.cumsum(weight[order]))[edges]
     return Ranking(block, edges / edges[-1])
-
-
-def rows_by_code(codes: Array) -> list[Array]:
-    """The positions of the rows with each code, for codes 0, 1, and so on."""
-    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
 def _differs(ordered: Array, scale: float) -> Array:

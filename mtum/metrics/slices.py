@@ -6,11 +6,11 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from mtum.arrays import rows_by_code
 from mtum.inputs import as_series, one_row_per_customer
 from mtum.inputs.options import require_choice, require_number
 from mtum.inputs.predictions import read_uplift
 from mtum.metrics.estimate import Estimate, estimate_table
-from mtum.metrics.ranking import rows_by_code
 from mtum.metrics.reading import documented, read_evaluator
 from mtum.metrics.scores import Evaluator
 from mtum.metrics.support import require_support

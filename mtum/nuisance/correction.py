@@ -60,7 +60,7 @@ def require_comparisons(assignment: Assignment) -> None:
     """Refuse a treatment that went to no customers like those who got control."""
     data = assignment.data
     for code in range(1, len(data.arms)) if data.possible is not None else ():
-        sizes = np.bincount(data.arm[data.comparable(code)], minlength=len(data.arms))
+        sizes = np.bincount(data.arm[data.pair_rows(code)], minlength=len(data.arms))
         if sizes[[0, code]].min() < 2:
             marks = listing(dict.fromkeys(name for gap in assignment.gaps for name in gap.columns))
             raise ValueError(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mtum.inputs import FeatureEncoder, as_frame, shared_index
 from mtum.inputs.columns import as_table
-from mtum.inputs.features import POOLED
+from mtum.inputs.feature import POOLED
 from mtum.inputs.names import FEW_LABELS
 from mtum.nuisance.design import Design
 from mtum.typing import Array, Features

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from mtum.inputs import Experiment
 from mtum.progress import progress
@@ -56,16 +55,11 @@ def at_most(rows: Array, data: Experiment, most: int, seed: int) -> Array:
 
 
 def cross_fit(
-    fit_predict: Callable[[Array, Array], Array],
-    folds: Array,
-    n_jobs: int | None = None,
-    label: str = "cross-fitting",
+    fit_predict: Callable[[Array, Array], Array], folds: Array, label: str = "cross-fitting"
 ) -> Array:
     """Call ``fit_predict(train, test)`` on each fold's positions; return rows in data order."""
     tests = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-    results = Parallel(n_jobs=n_jobs or 1, return_as="generator")(
-        delayed(fit_predict)(np.flatnonzero(folds != fold), test) for fold, test in enumerate(tests)
-    )
+    results = (fit_predict(np.flatnonzero(folds != fold), test) for fold, test in enumerate(tests))
     stacked = np.concatenate(list(progress(results, label, len(tests), FIRST_STAGE)))
     held_out = np.empty_like(stacked)
     held_out[np.concatenate(tests)] = stacked

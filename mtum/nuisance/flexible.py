@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
+from mtum.arrays import mean_one
 from mtum.typing import Array
 
 # Below this, the held-out rows cannot tell a useful tree from a lucky one.
@@ -21,7 +22,7 @@ class ShrunkenLine:
     """Ridge regression, averaged over penalties in proportion to their marginal likelihood."""
 
     def __init__(self, X: Array, y: Array, weight: Array | None = None) -> None:
-        weight = np.ones(len(y)) if weight is None else weight / weight.mean()
+        weight = mean_one(weight, len(y))
         centre, mean = weight @ X / len(y), weight @ y / len(y)
         root = np.sqrt(weight)
         centred, target = X - centre, (y - mean) * root
@@ -63,7 +64,7 @@ class ResidualTrees:
         unit = np.arange(len(X)) if groups is None else groups
         share = min(_HELD_OUT, _MOST_HELD_OUT / len(X))
         held = np.random.default_rng(seed).random(unit.max() + 1)[unit] < share
-        mass = np.ones(len(X)) if weight is None else weight / weight.mean()
+        mass = mean_one(weight, len(X))
         if not (mass[held].any() and mass[~held].any()):
             return
         # The booster's tolerances are absolute, so the outcome's units must not reach it.
@@ -101,10 +102,8 @@ class ResidualTrees:
             return np.zeros(len(X))
         total = np.full(len(X), self.start)
         for start in range(0, len(X), _BLOCK):
-            block, part = (
-                np.asfortranarray(X[start : start + _BLOCK]),
-                total[start : start + _BLOCK],
-            )
+            rows = slice(start, start + _BLOCK)
+            block, part = np.asfortranarray(X[rows]), total[rows]
             for features, thresholds, values in self.trees:
                 answers = np.zeros(len(block), dtype=np.uint8)
                 for j, threshold in zip(features, thresholds, strict=True):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from mtum.arrays import crossed, one_of_each
+from mtum.arrays import crossed, mean_one, one_of_each
 from mtum.inputs import Experiment
 from mtum.nuisance.design import N_CODES, Design
 from mtum.nuisance.flexible import ResidualTrees, ShrunkenLine
@@ -72,7 +72,7 @@ class LabelledLine:
         if not self.effects:
             self.line = ShrunkenLine(design.numbers, y, weight)
             return
-        fitted, weight = np.zeros(len(y)), _mean_one(weight, len(y))
+        fitted, weight = np.zeros(len(y)), mean_one(weight, len(y))
         for _ in range(_MOST_SWEEPS):
             before, fitted = fitted, self._sweep(design, y, weight, groups)
             if _settled(fitted - before, y - fitted, weight):
@@ -101,7 +101,7 @@ class LabelledLine:
         """The same for the training rows, with effects that have not seen the row's outcome."""
         columns = self._by_label(design)
         if columns:
-            residual, weight = y - self.predict(design), _mean_one(weight, len(y))
+            residual, weight = y - self.predict(design), mean_one(weight, len(y))
             unit = np.arange(len(y)) if groups is None else groups
             folds = np.random.default_rng(0).permutation(unit.max() + 1)[unit] % _FOLDS
             for column, effects, codes in zip(columns, self.effects, design.labels.T, strict=True):
@@ -130,12 +130,12 @@ class _LabelledLogOdds(LabelledLine):
 
     def __init__(self, design: Design, y: Array, weight: Array | None = None) -> None:
         self.effects = [LabelEffects(wild=False) for _ in design.labels.T]
-        weight = _mean_one(weight, len(y))
+        weight = mean_one(weight, len(y))
         log_odds = np.full(len(y), np.log((weight @ y + 0.5) / (weight @ (1 - y) + 0.5)))
         for _ in range(_MOST_SWEEPS):
             chance = expit(log_odds)
             variance = np.maximum(chance * (1 - chance), 1e-4)
-            error, precision = (y - chance) / variance, _mean_one(weight * variance, len(y))
+            error, precision = (y - chance) / variance, mean_one(weight * variance, len(y))
             step = self._sweep(design, log_odds + error, precision, None) - log_odds
             if _settled(step, error, precision):
                 break
@@ -187,10 +187,6 @@ def _kept(squared: Array, noise: Array) -> Array:
 
 def _settled(step: Array, residual: Array, weight: Array) -> bool:
     return bool(weight @ step**2 <= _SETTLED * np.mean(weight * residual**2))
-
-
-def _mean_one(weight: Array | None, n_rows: int) -> Array:
-    return np.ones(n_rows) if weight is None else weight / weight.mean()
 
 
 def _beside(numbers: Array, columns: list[Array]) -> Array:

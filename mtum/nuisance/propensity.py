@@ -114,8 +114,7 @@ def _label_shares(codes: Array, data: Experiment, folds: Array) -> Array:
 
 
 def _cell_totals(codes: Array, data: Experiment) -> Array:
-    n_arms = len(data.arms)
-    weight = np.ones(len(data)) if data.weight is None else data.weight / data.weight.mean()
+    n_arms, weight = len(data.arms), data.relative_weight
     totals = np.bincount(codes * n_arms + data.arm, weight, (codes.max() + 1) * n_arms)
     return totals.reshape(-1, n_arms)
 

@@ -46,8 +46,7 @@ class Training:
     @cached_property
     def weight(self) -> Array:
         """Row weights with mean 1."""
-        weight = self.data.weight
-        return np.ones(len(self.data)) if weight is None else weight / weight.mean()
+        return self.data.relative_weight
 
     @cached_property
     def reward(self) -> Array:

@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from mtum.arrays import picked
+from mtum.arrays import picked, rows_by_code
 from mtum.inputs import one_row_per_customer, read_economics
 from mtum.inputs.predictions import read_folds, read_policy
 from mtum.metrics.estimate import Estimate
-from mtum.metrics.ranking import rows_by_code
 from mtum.metrics.reading import read_evaluator
 from mtum.metrics.scores import Evaluator
 from mtum.metrics.support import require_support

@@ -5,7 +5,7 @@ import pandas as pd
 
 from mtum.arrays import sample_rows
 from mtum.inputs import FeatureEncoder
-from mtum.inputs.features import POOLED
+from mtum.inputs.feature import POOLED
 from mtum.study.drift import FEWEST_CUSTOMERS
 from mtum.typing import Array
 

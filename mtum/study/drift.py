@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.stats import chi2_contingency
 
 from mtum.compiled import blocks
-from mtum.inputs.features import POOLED, FeatureEncoder
+from mtum.inputs.feature import POOLED
+from mtum.inputs.features import FeatureEncoder
 from mtum.inputs.names import as_number, find_column, unify_labels
 from mtum.policy.base import Scaler
 from mtum.typing import Array

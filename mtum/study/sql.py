@@ -5,7 +5,8 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from mtum.inputs.features import POOLED, FeatureEncoder
+from mtum.inputs.feature import POOLED
+from mtum.inputs.features import FeatureEncoder
 from mtum.inputs.names import YES_NO
 from mtum.study.findings import Facts
 from mtum.study.rules import Branch, SimpleRules

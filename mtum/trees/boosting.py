@@ -29,7 +29,7 @@ class BoostedMean:
     """The mean of y, fitted without each fold. The fold's own rows only say when to stop."""
 
     def __init__(self, design: Array, nursery: Nursery, data: Experiment, folds: Array) -> None:
-        weight = np.ones(len(data)) if data.weight is None else data.weight / data.weight.mean()
+        weight = data.relative_weight
         self.models: list[tuple[ShrunkenLine, Steps]] = []
         for fold in range(folds.max() + 1):
             sides = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from mtum.inputs.features import Feature
+from mtum.inputs.feature import Feature
 from mtum.trees.binning import Bins
 from mtum.typing import Arm, Array
 

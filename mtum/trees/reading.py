@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from mtum.inputs.features import Feature
+from mtum.inputs.feature import Feature
 from mtum.trees.binning import Bins
 from mtum.trees.conditions import describe, read_conditions
 from mtum.trees.machine import unpack_bits

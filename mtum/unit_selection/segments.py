@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mtum.arrays import picked
+from mtum.arrays import picked, rows_by_code
 from mtum.inputs import (
     Experiment,
     as_frame,
@@ -14,6 +14,7 @@ from mtum.inputs import (
     one_row_per_customer,
     read_experiment,
 )
+from mtum.inputs.columns import as_codes
 from mtum.metrics.scores import doubly_robust_scores
 from mtum.progress import progress
 from mtum.typing import Arm, Array, ByArm, Column, Features
@@ -114,9 +115,8 @@ def segment_bounds(
     scores, unseen = _score_rows(data, weight, pair, codes, rates)
 
     floor_terms, ceiling_terms = floors_and_ceilings(benefit, 3)
-    members = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
     table = []
-    for code, rows in enumerate(progress(members, "segments")):
+    for code, rows in enumerate(progress(rows_by_code(codes), "segments")):
         segment = _Segment(
             scores=scores[:, rows],
             share=weight[rows] / weight[rows].sum(),
@@ -195,9 +195,7 @@ def _read_segments(segments: Column, n_rows: int) -> tuple[Array, pd.Index]:
     if segments is None:
         return np.zeros(n_rows, dtype=np.int16), pd.Index(["all"], name="segment")
     series = as_series(segments, "segments")
-    codes, labels = pd.factorize(series, sort=True)
-    if missing := np.count_nonzero(codes < 0):
-        raise ValueError(f"segments is missing in {missing:,} rows. Give those rows a label too.")
+    codes, labels = as_codes(series, "segments", "Give those rows a label too.", sort=True)
     if len(labels) > MAX_SEGMENTS:
         raise ValueError(
             f"segments has {len(labels):,} distinct values; the limit is {MAX_SEGMENTS:,}. "

@@ -26,7 +26,7 @@ def test_eligibility_is_read_however_it_is_spelt(column):
 @pytest.mark.parametrize(
     ("eligible", "message"),
     [
-        ({"voucher": [1, None, 0]}, "missing in 1 rows"),
+        ({"voucher": [1, None, 0]}, "missing in 1 of"),
         ({"voucher": [1, 2, 0]}, "holds 2, which is neither"),
         ({"voucher": [1, 0]}, "differ in rows"),
         ({"gift": [1, 0, 1]}, "'gift'"),

@@ -138,7 +138,7 @@ def test_works_in_a_search_with_text_labels():
     ("y", "options", "message"),
     [
         ([0, 1, 2, 1], {}, "exactly two classes"),
-        ([0, 1, None, 1], {}, "missing in 1 rows"),
+        ([0, 1, None, 1], {}, "missing in 1 of"),
         ([0, 1, 0, 1], {"sample_weight": [1, -1, 1, 1]}, "negative"),
     ],
 )

@@ -84,6 +84,20 @@ def test_labels_alone_will_do_and_an_unseen_one_gets_the_average(learner):
     assert uplift == pytest.approx(1 + lift.mean(), abs=0.15)
 
 
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_weights_groups_gaps_and_an_arm_without_successes(learner):
+    X, store, *_ = stores(4_000)
+    rng, arm = np.random.default_rng(1), np.arange(len(X)) // 2 % 2
+    X.loc[store < 10, "store"] = None
+    # Only the heavier rows of the stores without a name respond.
+    weight = rng.choice([1, 3], len(X)) / 2
+    y = arm * (store < 10) * (weight > 1)
+    options = {"sample_weight": weight, "groups": np.arange(len(X)) // 2}
+    uplift = learner(control=0).fit(X, y, treatment=arm, **options).predict(X)[1]
+    assert uplift[store < 10].mean() == pytest.approx(0.75, abs=0.08)
+    assert uplift[store >= 10].abs().mean() < 0.02
+
+
 def test_stores_that_never_gave_an_arm_are_not_recommended_it():
     X, store, *_ = stores(10_000)
     arm = np.random.default_rng(1).integers(2, size=len(X)) * (store >= 10)

@@ -179,7 +179,7 @@ class AutoUplift(UpliftModel):
     @_one_thread
     def _fit(self, coded: Array, data: Experiment) -> None:
         folds = make_folds(data, self.cv, draw_seed(self.random_state))
-        weight = np.ones(len(data)) if data.weight is None else data.weight / data.weight.mean()
+        weight = data.relative_weight
         self._unit = 1.0 if data.binary else float(data.y.std())
         data = replace(data, y=data.y / self._unit)
         with progress_bar("AutoUplift", 2) as advance:
