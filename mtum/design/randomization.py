@@ -2,13 +2,15 @@
 
 import zlib
 from collections.abc import Hashable, Mapping, Sequence
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from mtum.inputs import as_frame, as_numbers, listing
 from mtum.inputs.experiment import read_groups
-from mtum.inputs.names import find_column, find_name
+from mtum.inputs.names import find_column
+from mtum.inputs.options import require_number
 from mtum.typing import Arm, Features
 
 Shares = Mapping[Arm, float] | Sequence[Arm]
@@ -33,7 +35,8 @@ def randomize(
         A row per unit.
     shares : dict, Series or list
         By arm name, its share or any proportional number, such as the result of
-        :func:`sample_size`. A list of names gives equal shares.
+        :func:`sample_size`. A list of names gives equal shares; if they are all positive
+        numbers, use a dict.
     strata : column name or list of names, optional
         Columns of labels to balance the arms within. A gap is a label like any other.
     groups : column name, optional
@@ -55,14 +58,22 @@ def randomize(
     {('email', 0.8): 800, ('none', 0.2): 200}
     """
     frame, chances = as_frame(table, "table"), read_shares(shares)
+    require_number("random_state", random_state, 0, np.inf, whole=True)
     unit, stratum = np.arange(len(frame)), np.zeros(len(frame), dtype=np.intp)
     if groups is not None:
         unit = read_groups(find_column(frame, groups, "groups"))
-    given = [] if strata is None else strata if isinstance(strata, list | tuple) else [strata]
-    if names := [find_name(name, frame.columns, "strata", "columns") for name in given]:
-        stratum = frame.groupby(names, dropna=False, observed=True, sort=False).ngroup().to_numpy()
+    given = strata if isinstance(strata, list | tuple | pd.Index) else [strata]
+    names = [] if strata is None else [find_column(frame, name, "strata").name for name in given]
+    if names:
+        labels = [frame[name].array for name in names]
+        stratum = frame.groupby(labels, dropna=False, observed=True, sort=False).ngroup().to_numpy()
     of_unit = np.zeros(unit.max(initial=-1) + 1, dtype=np.intp)
     of_unit[unit] = stratum
+    if len(of_unit) < len(chances):
+        raise ValueError(
+            f"{len(chances)} arms cannot be shared among {len(of_unit)} "
+            f"{'rows' if groups is None else f'values of {groups!r}'}. Use more, or fewer arms."
+        )
     if split := len(np.unique(unit[of_unit[unit] != stratum])):
         raise ValueError(
             f"{split:,} values of {groups!r} lie in several strata of {listing(names)}. A group "
@@ -83,10 +94,13 @@ def randomize(
 
 def read_shares(shares: Shares, name: str = "shares") -> pd.Series:
     """Positive numbers by name, scaled to sum to 1."""
-    by_name = dict(shares) if hasattr(shares, "keys") else dict.fromkeys(shares, 1.0)  # type: ignore
+    by_name: dict[Arm, float] = dict(shares) if hasattr(shares, "keys") else {}  # type: ignore
+    # Positive numbers in a list could be names or shares.
+    if not by_name and pd.api.types.is_list_like(shares) and len(set(shares)) == len(shares):
+        numbers = all(isinstance(each, Real) and each > 0 for each in shares)
+        by_name = {} if numbers else dict.fromkeys(shares, 1.0)
     sizes = as_numbers(list(by_name.values()), name)
-    unnamed = not hasattr(shares, "keys") and any(isinstance(x, float) for x in shares)
-    if len(sizes) < 2 or sizes.min() <= 0 or unnamed or isinstance(shares, str):
+    if len(sizes) < 2 or sizes.min() <= 0:
         raise ValueError(
             f"{name} must give two or more names a positive number each, such as "
             f"{{'none': 0.2, 'email': 0.8}}, but is {shares!r}."
