@@ -42,7 +42,9 @@ class Campaign(Dataset):
 
     def keeping(self, names: Iterable[Hashable]) -> "Campaign":
         """Drop all of ``table`` but these columns, so that a study holds no more than it needs."""
-        kept = [find_column(self.table, name, "column").name for name in names]
+        # SQL must name each spelling of a label, so features that were respelt stay too.
+        respelt = [k for k, x in self.X.items() if not x.equals(find_column(self.table, k, "X"))]
+        kept = [find_column(self.table, name, "column").name for name in [*names, *respelt]]
         return replace(self, table=self.table[list(dict.fromkeys(kept))], unlisted=())
 
     def as_list(self, rows: Array) -> pd.DataFrame:

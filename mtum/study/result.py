@@ -87,8 +87,9 @@ class Study(Facts, Assigner):
     def to_sql(self) -> str:
         """Write the report's simple rules as a CASE expression, to score inside a database.
 
-        The rules come close to the plan, and respect eligibility, but know no budget. Numbers,
-        dates and booleans must have those types in the database; ISO dates may be text.
+        The rules come close to the plan, and respect eligibility, but know no budget. Each
+        column must have the type, spelling and time zone that it had in the campaign's table.
+        Durations are not used.
 
         Returns
         -------

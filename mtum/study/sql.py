@@ -1,19 +1,24 @@
 """Write simple rules as an expression of standard SQL."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from mtum.inputs.feature import POOLED
 from mtum.inputs.features import FeatureEncoder
-from mtum.inputs.names import YES_NO
+from mtum.inputs.names import YES_NO, find_column
 from mtum.study.findings import Facts
 from mtum.study.rules import Branch, SimpleRules
 from mtum.trees.conditions import Condition
 
 _YES = ("1", "1.0", *(word for word, number in YES_NO.items() if number))
-_DAY = pd.Timedelta(days=1)
+# The text that a database can compare as it stands, or once it is cast.
+_PLAIN = {
+    "date": r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d+)?(Z|\+00:00)?)?",
+    "number": r" *-?\d+(\.\d+)? *",
+}
 
 
 def to_sql(rules: SimpleRules, facts: Facts) -> str:
@@ -38,53 +43,66 @@ def _offers(branch: Branch, tests: list[str], facts: Facts) -> list[str]:
 
 
 def _condition(condition: Condition, facts: Facts) -> str:
-    name = _name(condition.feature)
+    name, column = _name(condition.feature), facts.campaign.X[condition.feature]
+    if condition.kind in _PLAIN and pd.api.types.infer_dtype(column) == "string":
+        if len(odd := column[~column.str.fullmatch(_PLAIN[condition.kind], na=True)]):
+            raise ValueError(
+                f"The rules use {condition.feature!r}, which holds text such as {odd.iloc[0]!r} "
+                f"that SQL cannot compare as a {condition.kind}. Convert it before analyze, and "
+                "give it that type in the database."
+            )
+        name = f"CAST({name} AS FLOAT)" if condition.kind == "number" else name
     if not condition.known:
-        test = None
-    elif condition.kind == "category":
-        pooled = facts.population is not None and condition.feature in facts.population.shared
-        test = _among(
-            name, condition, POOLED in condition.labels if pooled else condition.missing, pooled
-        )
+        return f"{name} IS NULL"
+    if condition.kind == "category":
+        test = _among(name, condition, facts)
     elif condition.above is None and condition.at_most is None:
         test = f"{name} IS NOT NULL"
     elif condition.kind == "boolean":
         test = f"{name} = {_literal(condition.at_most is None)}"
     else:
-        test = _between(name, condition, facts.campaign.X[condition.feature])
-    if test is None:
-        return f"{name} IS NULL"
+        test = _between(name, condition, column)
     return f"({test} OR {name} IS NULL)" if condition.missing else test
 
 
-def _among(name: str, condition: Condition, others_pass: bool, pooled: bool) -> str:
-    """Name the labels that pass, or those that fail if all others pass."""
-    everything = [*condition.labels, *condition.excluded]
-    named = condition.excluded if others_pass else condition.labels
-    labels = [label for label in named if not (pooled and label == POOLED)]
+def _among(name: str, condition: Condition, facts: Facts) -> str:
+    """Name the labels that pass, or those that fail if all others pass, in every spelling seen."""
+    feature, population = condition.feature, facts.population
+    assert population is not None
+    others_pass = POOLED in condition.labels if feature in population.shared else condition.missing
+    written, read = facts.campaign.X[feature], population.features_of(facts.campaign.X)[feature]
+    with suppress(ValueError):
+        written = find_column(facts.campaign.table, feature, "feature")
+    named = read.isin(condition.excluded if others_pass else condition.labels)
+    labels, others = (written[rows].dropna().unique().tolist() for rows in (named, ~named))
     if not labels:
         return f"{name} IS NOT NULL" if others_pass else "1 = 0"
-    if all(isinstance(label, str) for label in everything):
+    if all(isinstance(label, str) and label.isascii() for label in labels):
         # As in assign, stray spaces and capitals do not matter, where every database agrees.
-        folded = {str(label).strip().lower() for label in everything}
-        if len(folded) == len(everything) and all(str(label).isascii() for label in labels):
-            name, labels = f"LOWER(TRIM({name}))", [str(label).strip().lower() for label in labels]
-    return f"{name} {'NOT IN' if others_pass else 'IN'} ({', '.join(map(_literal, labels))})"
+        folded = {label.strip(" ").lower() for label in labels}
+        if folded.isdisjoint(str(label).strip(" ").lower() for label in others):
+            name, labels = f"LOWER(TRIM({name}))", folded
+    listed = ", ".join(sorted(map(_literal, labels)))
+    return f"{name} {'NOT IN' if others_pass else 'IN'} ({listed})"
 
 
 def _between(name: str, condition: Condition, column: pd.Series) -> str:
     limits = {">": condition.above, "<=": condition.at_most}
-    limits = {sign: limit for sign, limit in limits.items() if limit is not None}
-    if condition.kind == "date" and _whole_days(column):
-        # Before the next day means the same whether or not a database keeps the time as text.
-        signs = {">": ">=", "<=": "<"}
-        limits = {signs[sign]: (limit + _DAY).date() for sign, limit in limits.items()}
-    return " AND ".join(f"{name} {sign} {_literal(limit)}" for sign, limit in limits.items())
+    if condition.kind == "date":
+        limits = {">=": _next(condition.above, column), "<": _next(condition.at_most, column)}
+    return " AND ".join(f"{name} {k} {_literal(x)}" for k, x in limits.items() if x is not None)
 
 
-def _whole_days(column: pd.Series) -> bool:
-    days = FeatureEncoder().fit_transform(column.to_frame())
-    return not np.nansum(days % 1)
+def _next(limit: pd.Timestamp | None, column: pd.Series) -> str | None:
+    """The next day or second, written as the column is, so that it compares as text too."""
+    if limit is None:
+        return None
+    zone, first = getattr(column.dtype, "tz", None), str(column.dropna().iloc[0])
+    if zone is None and not np.nansum(FeatureEncoder().fit_transform(column.to_frame()) % 1):
+        return str((limit + pd.Timedelta(days=1)).date())
+    moment = limit.floor("s") + pd.Timedelta(seconds=1)
+    moment = moment if zone is None else moment.tz_localize("UTC").tz_convert(zone)
+    return moment.isoformat("T" if "T" in first else " ")
 
 
 def _name(name: Hashable) -> str:

@@ -28,6 +28,17 @@ def column_and_side(kind, rng):
             pd.to_datetime(rng.integers(span, size=N), unit=unit, origin="2025-01-01")
         )
         side = values > values.median()
+    elif kind in ("zoned", "iso", "digits"):
+        steps = pd.Series(rng.integers(20, size=N))
+        values, side = pd.to_datetime(steps, unit="h", origin="2025-01-01"), steps >= 10
+        values = {
+            "zoned": values.dt.tz_localize("America/New_York"),
+            "iso": values.dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "digits": steps.astype(str),
+        }[kind]
+    elif kind == "spellings":
+        values = pd.Series(rng.choice(["Zürich", "ZÜRICH", "no mail", "No_Mail.", "a", "b"], N))
+        side = ~values.isin(["a", "b"])
     elif kind == "boolean":
         values = side = pd.Series(rng.random(N) < 0.5, dtype="boolean")
     else:
@@ -51,7 +62,9 @@ def analyze(table, features, **options):
     return mtum.analyze(table, control=NONE, models=models, **columns, **options)
 
 
-@pytest.mark.parametrize("kind", ["number", "day", "time", "boolean", "label"])
+@pytest.mark.parametrize(
+    "kind", ["number", "day", "time", "zoned", "iso", "digits", "boolean", "label", "spellings"]
+)
 def test_sqlite_gives_the_same_offers(kind):
     rng = np.random.default_rng(0)
     column, side = column_and_side(kind, rng)
@@ -93,3 +106,12 @@ def test_one_offer_stays_where_it_was_tested():
     )
     south = table[region == "south"]
     assert set(run(analyze(south, []).to_sql(), south)) == {CALL}
+
+
+def test_text_that_sql_would_misread_is_refused():
+    rng = np.random.default_rng(0)
+    off, offer = rng.integers(40, size=N), rng.choice([NONE, CALL], N)
+    y = rng.normal(size=N) + (offer == CALL) * np.sign(off - 20)
+    table = pd.DataFrame({"off": [f"{x}%" for x in off], "offer": offer, "y": y})
+    with pytest.raises(ValueError, match="'off', which holds text"):
+        analyze(table, ["off"]).to_sql()
