@@ -36,7 +36,10 @@ def shap_values(
     background: Array,
     names: list[str],
 ) -> Any:
-    """Run shap's permutation explainer, which can mask codes though it cannot mask text."""
+    """Run shap's permutation explainer, on cells that hold the number of the row they are from.
+
+    shap cannot mask text, and takes numbers that are close, such as two timestamps, for equal.
+    """
     try:
         import shap
     except ImportError:
@@ -51,18 +54,22 @@ def shap_values(
             f"Reasons are measured against typical customers, and {len(background)} rows are too "
             "few to stand for them. Pass background=, such as the training features."
         )
-    typical = background[sample_rows(len(background), _BACKGROUND_ROWS)]
-    features = [str(name) for name in encoder.names]
-    explainer = shap.PermutationExplainer(
-        answer, typical.astype(float), feature_names=features, seed=0
-    )
-    found = explainer(coded.astype(float), max_evals=8 * len(features) + 4, silent=True)
-    shown = pd.DataFrame(encoder.restore(coded)).to_numpy(dtype=object)
+    cells = np.vstack([coded, background[sample_rows(len(background), _BACKGROUND_ROWS)]])
+    features, columns = [str(name) for name in encoder.names], np.arange(cells.shape[1])
+    rows = np.arange(len(cells))[:, None] + 0.0 * columns
+    # shap seeds NumPy's global generator, which is the caller's.
+    state = np.random.get_state()  # noqa: NPY002
+    found = shap.PermutationExplainer(
+        lambda at: answer(cells[at.astype(int), columns]), rows[len(coded) :], seed=0
+    )(rows[: len(coded)], max_evals=8 * len(features) + 4, silent=True)
+    np.random.set_state(state)  # noqa: NPY002
+    shown = pd.DataFrame(encoder.restore(coded))
+    shown = shown.astype(dict.fromkeys(shown.select_dtypes(["datetime", "datetimetz"]), str))
     return shap.Explanation(
         found.values.reshape(len(coded), len(features), len(names)),
         base_values=found.base_values.reshape(len(coded), len(names)),
         data=coded,
-        display_data=shown,
+        display_data=shown.to_numpy(dtype=object),
         feature_names=features,
         output_names=names,
     )

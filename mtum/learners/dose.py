@@ -1,8 +1,9 @@
 """The response to an amount, such as the size of a discount."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from typing import Self
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from mtum.compiled import blocks
 from mtum.docstrings import documented
-from mtum.explaining import shuffled_changes
+from mtum.explaining import shap_values, shuffled_changes
 from mtum.inputs import FeatureEncoder, as_numbers, listing, one_row_per_customer, shared_index
 from mtum.inputs.arms import Arms
+from mtum.inputs.counts import rows_of
 from mtum.inputs.experiment import Experiment, read_groups, read_weight
 from mtum.inputs.outcome import read_outcome, two_levels
 from mtum.learners.dose_surface import Surface
@@ -22,6 +24,8 @@ from mtum.typing import Array, Column, Features
 from mtum.versioned import Versioned
 
 _FEWEST_ROWS = 50
+# The doses' range may be this many times what it is without so many rows at either end.
+_STRETCH, _ENDS = 10, 4
 _BLOCK_ROWS = 10_000
 _FOLDS = 5
 # Past this share of the dose's variance, the features' hold on it is worth a warning.
@@ -92,15 +96,22 @@ class DoseResponse(Versioned, BaseEstimator):
         """
         self.__dict__.pop("doses_", None)
         shared_index(X=X, y=y, treatment=treatment, groups=groups, sample_weight=sample_weight)
-        dose = as_numbers(treatment, "treatment")
-        y, n = read_outcome(y, arm=dose), len(dose)
+        dose, arms, weight = as_numbers(treatment, "treatment"), Arms(("all",)), None
+        if sample_weight is not None:
+            weight = read_weight(sample_weight, arms, np.zeros(len(dose), dtype=int))
+            kept = partial(rows_of, rows=np.flatnonzero(weight), n_rows=len(dose))
+            X, y, dose, groups, weight = map(kept, (X, y, dose, groups, weight))
+        y, n, ordered = read_outcome(y, arm=dose), len(dose), np.sort(dose)
         if n < _FEWEST_ROWS or not np.ptp(dose) or not np.ptp(y):
             raise ValueError(
                 f"DoseResponse needs {_FEWEST_ROWS} rows, and variation in treatment and y. Got "
                 f"{n} rows, {len(set(dose))} doses and {len(set(y))} outcome values."
             )
-        arms, arm = Arms(("all",)), np.zeros(n, dtype=int)
-        weight = None if sample_weight is None else read_weight(sample_weight, arms, arm)
+        if np.ptp(dose) > _STRETCH * np.ptp(bulk := ordered[[_ENDS, -1 - _ENDS]]):
+            raise ValueError(
+                f"treatment runs from {ordered[0]:g} to {ordered[-1]:g}, but all but a few rows "
+                f"lie from {bulk[0]:g} to {bulk[1]:g}. Correct those few, or leave them out."
+            )
         groups = None if groups is None else read_groups(groups)
         unit = np.arange(n) if groups is None else groups
         folds = np.random.default_rng(self.random_state).permutation(unit.max() + 1)[unit] % _FOLDS
@@ -109,7 +120,9 @@ class DoseResponse(Versioned, BaseEstimator):
         low, high = levels or (0.0, float(y.std()))
         self._zero, self._unit = low, high - low
         y = (y - self._zero) / self._unit
-        data = Experiment(y, arm, arms, pd.RangeIndex(n), groups=groups, weight=weight)
+        data = Experiment(
+            y, np.zeros(n, dtype=int), arms, pd.RangeIndex(n), groups=groups, weight=weight
+        )
         self.encoder_ = FeatureEncoder()
         coded = self.encoder_.fit_transform(X)
         self._surface = Surface(coded, self.encoder_.n_categories, dose, data, folds)
@@ -135,12 +148,7 @@ class DoseResponse(Versioned, BaseEstimator):
         outcomes : DataFrame of shape (n_units, n_doses)
             In outcome units, on the index of X.
         """
-        coded, amounts = self._read(X, doses)
-        outcomes = np.empty((len(coded), len(amounts)))
-        for rows, block in self._outcomes(coded, amounts):
-            outcomes[rows] = block
-        columns = pd.Index(amounts if doses is None else doses, name="dose")
-        return pd.DataFrame(outcomes, shared_index(X=X), columns, copy=False)
+        return self._table(self._outcomes, X, doses)
 
     @documented(doses=_DOSES)
     def predict(self, X: Features, doses: Sequence[float] | None = None) -> pd.DataFrame:
@@ -155,8 +163,7 @@ class DoseResponse(Versioned, BaseEstimator):
         uplift : DataFrame of shape (n_units, n_doses)
             In outcome units, on the index of X. Costs are not subtracted.
         """
-        outcomes = self.predict_outcomes(X, doses)
-        return outcomes - self.predict_outcomes(X, [self.doses_[0]]).to_numpy()
+        return self._table(self._uplift, X, doses)
 
     @documented(doses=_DOSES)
     def recommend(
@@ -187,11 +194,12 @@ class DoseResponse(Versioned, BaseEstimator):
         """
         given = {"value": value, "cost": cost, "triggered_cost": triggered_cost}
         (coded, amounts), index = self._read(X, doses), shared_index(X=X, **given)
-        prices = [as_numbers(np.atleast_1d(price), name) for name, price in given.items()]
+        prices = [as_numbers(np.atleast_1d(0 if x is None else x), k) for k, x in given.items()]
         if min(price.min(initial=0) for price in prices[1:]) < 0:
             raise ValueError("cost or triggered_cost is negative. Give costs as positive amounts.")
         amounts, best = np.sort(amounts), np.empty(len(index))
-        for rows, outcomes in self._outcomes(coded, amounts):
+        for rows in progress(blocks(len(coded), _BLOCK_ROWS), "scoring"):
+            outcomes = self._outcomes(coded[rows], amounts)
             worth, fixed, paid = (np.broadcast_to(x, best.shape)[rows, None] for x in prices)
             best[rows] = amounts[((worth - paid * amounts) * outcomes - fixed * amounts).argmax(1)]
         return pd.Series(best, index, name="dose")
@@ -210,20 +218,39 @@ class DoseResponse(Versioned, BaseEstimator):
             The root mean square change over the tested doses, in outcome units.
         """
         coded, amounts = self._read(X, None)
-
-        def uplift(rows: Array) -> Array:
-            outcomes = next(self._outcomes(rows, amounts))[1]
-            return outcomes - outcomes[:, :1]
-
-        sizes = pd.Series(np.sqrt(shuffled_changes(uplift, coded)), self.encoder_.names)
+        changes = shuffled_changes(partial(self._uplift, doses=amounts), coded)
+        sizes = pd.Series(np.sqrt(changes), self.encoder_.names)
         return sizes.rename("importance").sort_values(ascending=False, kind="stable")
+
+    @documented(doses=_DOSES)
+    def explain(
+        self, X: Features, background: Features = None, doses: Sequence[float] | None = None
+    ) -> Any:
+        """Split each unit's estimated uplift among its features, with the ``shap`` library.
+
+        Parameters
+        ----------
+        {X}
+        background : array-like of shape (n_others, n_features), optional
+            Typical customers, against whom the reasons are measured. By default X itself.
+        {doses}
+
+        Returns
+        -------
+        reasons : shap.Explanation of shape (n_units, n_features, n_doses)
+            With its ``base_values`` it adds up to ``predict(X, doses)``.
+        """
+        coded, amounts = self._read(X, doses)
+        typical = coded if background is None else self.encoder_.transform(background)
+        uplift, names = partial(self._uplift, doses=amounts), [f"{dose:g}" for dose in amounts]
+        return shap_values(uplift, self.encoder_, coded, typical, names)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "doses_")
 
     def _read(self, X: Features, doses: Sequence[float] | None) -> tuple[Array, Array]:
         check_is_fitted(self)
-        amounts = self.doses_ if doses is None else as_numbers(np.asarray(doses), "doses")
+        amounts = self.doses_ if doses is None else as_numbers(np.atleast_1d(doses), "doses")
         low, high = self.doses_[[0, -1]]
         # A range drawn from 0 to 10 never quite reaches either end.
         slack = (high - low) / 100
@@ -235,7 +262,17 @@ class DoseResponse(Versioned, BaseEstimator):
             )
         return self.encoder_.transform(X), amounts
 
-    def _outcomes(self, coded: Array, doses: Array) -> Iterator[tuple[slice, Array]]:
+    def _table(self, answer: Callable, X: Features, doses: Sequence[float] | None) -> pd.DataFrame:
+        coded, amounts = self._read(X, doses)
+        answers = np.empty((len(coded), len(amounts)))
         for rows in progress(blocks(len(coded), _BLOCK_ROWS), "scoring"):
-            outcomes = self._zero + self._unit * self._surface.predict(coded[rows], doses)
-            yield rows, outcomes.clip(*self._limits)
+            answers[rows] = answer(coded[rows], amounts)
+        columns = pd.Index(amounts if doses is None else np.atleast_1d(doses), name="dose")
+        return pd.DataFrame(answers, shared_index(X=X), columns, copy=False)
+
+    def _outcomes(self, coded: Array, doses: Array) -> Array:
+        return (self._zero + self._unit * self._surface.predict(coded, doses)).clip(*self._limits)
+
+    def _uplift(self, coded: Array, doses: Array) -> Array:
+        outcomes = self._outcomes(coded, np.append(self.doses_[0], doses))
+        return outcomes[:, 1:] - outcomes[:, :1]

@@ -101,12 +101,12 @@ def test_odd_small_tables_give_finite_curves(seed):
     rng = np.random.default_rng(seed)
     n = rng.choice([50, 300])
     table = pd.DataFrame({"a": rng.choice([0, 1, 1e9, np.nan], n), "b": rng.choice(list("xy"), n)})
-    lone = np.arange(n) == 7
+    few = np.arange(n) % 10 == 7
     dose = [
         rng.random(n),
         rng.integers(3, size=n),
         (table["b"] == "x") ^ (rng.random(n) < 0.1),
-        lone,
+        few,
     ][seed % 4] * 1.0
     y = [np.arange(n) == 3, dose, rng.lognormal(0, 3, n)][seed % 3]
     groups = np.arange(n) % 2 if seed > 11 else None
@@ -123,3 +123,24 @@ def test_weights_undo_a_sample_of_the_non_buyers():
     model.fit(x[kept], y[kept], treatment=dose[kept], sample_weight=np.where(y, 1, 10)[kept])
     found = model.predict_outcomes(x[:500], [0.1, 0.5, 0.9]).mean()
     np.testing.assert_allclose(found, [0.04, 0.12, 0.2], atol=0.012)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:shap")
+def test_shap_credits_the_feature_that_moves_the_effect(model):
+    reasons = model.explain(X[:5], background=X, doses=10)[:, :, "10"]
+    totals = reasons.values.sum(axis=1) + reasons.base_values
+    np.testing.assert_allclose(totals, model.predict(X[:5], 10)[10])
+    assert np.abs(reasons.values).mean(axis=0) == pytest.approx([0, 5, 0, 0], abs=1.5)
+
+
+def test_rows_without_weight_do_not_extend_the_tested_range():
+    low = DOSE < 5
+    weighted = mtum.DoseResponse().fit(X, Y, treatment=DOSE, sample_weight=1.5 * low)
+    plain = mtum.DoseResponse().fit(X[low], Y[low], treatment=DOSE[low])
+    pd.testing.assert_frame_equal(weighted.predict(X[:5]), plain.predict(X[:5]), atol=1e-3)
+
+
+@pytest.mark.parametrize("others", [DOSE, 0 * DOSE])
+def test_a_range_that_rests_on_one_row_is_refused(others):
+    with pytest.raises(ValueError, match="all but a few rows"):
+        mtum.DoseResponse().fit(X, Y, treatment=np.append(999, others[1:]))

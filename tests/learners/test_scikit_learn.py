@@ -138,3 +138,16 @@ def test_unseeded_learner_is_seeded_and_left_untouched(name):
     first, second = (fit(make(name, forest)).predict(DATA.X) for _ in range(2))
     pd.testing.assert_frame_equal(first, second)
     assert forest.random_state is None and not hasattr(forest, "estimators_")
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:shap")
+def test_shap_tells_close_numbers_apart_and_leaves_the_global_seed_alone():
+    seconds = np.arange(len(DATA)) % 100
+    table = DATA.X[[]].assign(stamp=1.7e9 + seconds, day=(seconds % 7).astype("datetime64[D]"))
+    y = (DATA.treatment == "email") * seconds + DATA.y
+    model = make("SeparateModels").fit(table, y, treatment=DATA.treatment)
+    before = pickle.dumps(np.random.get_state())  # noqa: NPY002
+    reasons = model.explain(table[:1], background=table)[0, :, "email"]
+    assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
+    assert reasons.values[0] == pytest.approx(-49.5, abs=10)
+    assert reasons.display_data[1] == "1970-01-01"
