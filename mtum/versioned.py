@@ -10,15 +10,25 @@ class Versioned:
     """Records mtum's version in a pickle, and warns when another version loads it."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_mtum_version": __version__}
+        # The stamp is loaded first, so the warning comes even if the rest then fails to load.
+        return {"_stamp": _Stamp(), **self.__dict__}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if (saved := state.pop("_mtum_version", "0.1.0")) != __version__:
-            warnings.warn(
-                f"This {type(self).__name__} was pickled by mtum {saved}, and this is mtum "
-                f"{__version__}, so it may fail or give other results. Fit it again, or load it "
-                f"with mtum {saved}.",
-                stacklevel=2,
-            )
         self.__dict__.update(state)
+        if not self.__dict__.pop("_stamp", None):
+            _check("0.1.0")
+
+
+class _Stamp:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _check, (__version__,)
+
+
+def _check(saved: str) -> str:
+    if saved != __version__:
+        warnings.warn(
+            f"This was pickled by mtum {saved}, and this is mtum {__version__}, so it may fail or "
+            f"give other results. Fit it again, or load it with mtum {saved}.",
+            stacklevel=2,
+        )
+    return saved

@@ -37,7 +37,7 @@ def require_support(data: Experiment, policy: Array | int) -> None:
         # Sampling weights restore an arm of which only some rows were kept.
         mass = 1 if data.weight is None else data.weight / data.weight.mean()
         for arm, wanted in asked.items():
-            _require_enough(data, arm, wanted * mass, (data.arm == arm) * inverse, typical[arm])
+            _require_enough(data, arm, wanted * mass, inverse, typical[arm])
 
 
 def _few_go_unmatched(data: Experiment, policy: Array | int, followed: Array) -> bool:
@@ -61,16 +61,20 @@ def _require_possible(data: Experiment, arm: int, barred: Array) -> None:
 
 
 def _require_enough(
-    data: Experiment, arm: int, wanted: Array, stands_for: Array, typical: float
+    data: Experiment, arm: int, wanted: Array, inverse: Array, usual: float
 ) -> None:
     """With overlap, the rows that got an arm, each counted 1 / propensity times, add up to all."""
+    stands_for = (data.arm == arm) * inverse
     asked, covered = wanted.sum(), wanted @ stands_for
     # Without propensities, too few matches may be confounding. Only none at all shows a gap.
     if not asked or (data.propensity is None and covered):
         return
     sizes, excess = (group_totals(wanted * x, data.groups) for x in (1.0, stands_for - 1))
-    variance = max(sizes @ sizes * (typical - 1), excess @ excess if covered else 0)
-    if asked - covered > _SHORTFALL * np.sqrt(variance) + _ROUNDING * typical * covered:
+    # A row that was all but sure of another arm had little chance of this one, though still some.
+    rest = np.where((data.arm != arm) & (inverse > 1 + _ROUNDING), 1 - 1 / inverse, 1)
+    rarity = max(usual, float(np.average(1 / rest, weights=wanted)))
+    variance = max(sizes @ sizes * (rarity - 1), excess @ excess if covered else 0)
+    if asked - covered > _SHORTFALL * np.sqrt(variance) + _ROUNDING * usual * covered:
         name = data.arms.names[arm]
         raise ValueError(
             f"This needs the outcome under arm {name!r} for {asked:,.0f} rows, but those of them "

@@ -18,6 +18,8 @@ from mtum.study.terms import Terms
 from mtum.typing import Array
 
 _SIDES = Arms(("held out", "followed the plan"))
+# In standard deviations.
+_MISMATCH = 4.5
 _column = partial(find_column, among="log's columns")
 
 
@@ -74,6 +76,15 @@ def measure_gain(
         raise ValueError(
             f"Of the customers who were recommended an offer, {sizes[1]:,} got it and {sizes[0]:,} "
             "were held out, too few to compare. Keep every row in the log, or hold out more."
+        )
+    # Each side stands for all who were recommended an offer, unless rows were dropped or changed.
+    stands, rarest = np.bincount(side, 1 / chance[rows]), 1 / chance[rows][side == 0]
+    spread = np.sqrt(stands.max() * (rarest @ rarest / stands[0] + (1 / chance[rows]).mean()))
+    if y.min() == y.max() > 0 or abs(stands[1] - stands[0]) > _MISMATCH * spread:
+        raise ValueError(
+            f"log seems to have lost rows: {outcome!r} averages {y.mean():.3g}, and by their "
+            f"propensities those who got their offer stand for {stands[1]:,.0f} customers, and "
+            f"those held out for {stands[0]:,.0f}. Keep all rows, with sent as assign wrote it."
         )
     codes = None if groups is None else read_groups(_column(log, groups, "groups")[rows])
     data = Experiment(earned[rows], side, _SIDES, log.index[rows], None, codes, 1 / chance[rows])

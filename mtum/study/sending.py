@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mtum.arrays import picked
+from mtum.inputs import MIN_PROPENSITY
 from mtum.inputs.options import require_number
 from mtum.policy.allocation import keeps_limits
 from mtum.typing import Array
@@ -52,6 +53,11 @@ class Lottery:
         average. If a draw breaks one, that limit is tightened and the lots are drawn again.
         """
         unplanned = self.explore * allowed / allowed.sum(axis=1, keepdims=True)
+        if self.explore and unplanned[allowed].min() <= MIN_PROPENSITY:
+            raise ValueError(
+                f"explore={self.explore} gives an arm a chance of {MIN_PROPENSITY} or less, which "
+                f"no analysis can use. Explore over {MIN_PROPENSITY * allowed.shape[1]:g}."
+            )
         unplanned[:, 0] += self.holdout
         least = self.follow * charge[:, 0].sum()
         spare, seats = budget - np.vdot(unplanned, charge), room - unplanned.sum(axis=0)

@@ -110,3 +110,16 @@ def test_households_that_share_an_arm_and_a_score_are_not_confounding():
     arm, score = rng.integers(0, 2, 200)[home], rng.normal(size=200)[home]
     qini = metrics.qini(rng.random(6_000) < 0.3, arm, score, 0, groups=home)
     assert abs(qini.value) < 3 * qini.se
+
+
+def test_a_slice_where_an_arm_was_rare_is_not_taken_for_one_where_it_was_impossible():
+    rare = np.arange(3_000) < 300
+    # Three controls among 300 rows at odds of 1 in 25 is bad luck, with a chance of 0.2%.
+    arm = np.where(rare, np.arange(3_000) >= 3, np.arange(3_000) % 2)
+    chance = np.where(rare, np.where(arm, 0.96, 0.04), 0.5)
+    y = np.arange(3_000) % 3
+    table = metrics.segment_effects(y, arm, rare, 0, propensity=chance)
+    assert table["low"].lt(0).all() and table["high"].gt(0).all()
+    with pytest.raises(ValueError, match="no chance"):
+        arm[:3], chance[rare] = 1, 1
+        metrics.expected_response(y, arm, 1 - rare, chance)

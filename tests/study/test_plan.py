@@ -226,3 +226,24 @@ def test_the_studys_own_customers_get_the_studys_own_forecast(heterogeneity):
     study = mtum.analyze(table, control="none", **columns, value=40, cost=1, models=models)
     forecast = study.assign(table).attrs["forecast"]
     assert forecast["value"] == pytest.approx(study.forecast.value * 2_000)
+
+
+def test_a_log_that_lost_rows_is_refused(study):
+    log = with_outcome(study.assign(NEW.X, holdout=0.2), NEW)
+    bought = log["bought"] == 1
+    for kept in (bought, bought | (log["sent"] != "none")):
+        with pytest.raises(ValueError, match="lost rows"):
+            study.evaluate(log[kept], "bought")
+    sampled = study.evaluate(log.sample(frac=0.3, random_state=0), "bought")
+    assert abs(sampled.value - true_gain(NEW, log["recommended"])) < 3 * sampled.se
+
+
+def test_exploring_too_little_to_analyse_is_refused_before_sending(study):
+    with pytest.raises(ValueError, match=r"Explore over 0\.003"):
+        study.assign(NEW.X, explore=0.002)
+
+
+def test_the_version_is_named_even_if_the_pickle_then_fails(study):
+    saved = pickle.dumps(study.plan()).replace(mtum.__version__.encode(), b"0.0.1")
+    with pytest.warns(UserWarning, match="by mtum 0.0.1"), pytest.raises(AttributeError):
+        pickle.loads(saved.replace(b"Population", b"Since_gone"))
