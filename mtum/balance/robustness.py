@@ -1,5 +1,6 @@
 """How strong an unrecorded confounder must be to erase an effect (Cinelli and Hazlett, 2020)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ from scipy.special import stdtrit
 
 from mtum.arrays import group_totals
 from mtum.docstrings import documented
-from mtum.inputs import FeatureEncoder, one_row_per_customer, read_experiment
+from mtum.inputs import FeatureEncoder, listing, one_row_per_customer, read_experiment
+from mtum.metrics.scores import Evaluator
 from mtum.typing import Arm, Array, Column, Features
 
 _MULTIPLES = np.geomspace(1e-3, 1e4, 3_000)[:, None]
@@ -54,7 +56,7 @@ class Sensitivity:
         for arm, robustness in self.table["robustness"].items():
             recorded = self.benchmarks.loc[arm, "multiple"]
             times, feature = recorded.iloc[0], recorded.index[0]
-            beside = f"{times:,.{0 if times >= 10 else 1}f} times as strong as {feature!r}"
+            beside = f"{times:,.{0 if times >= 10 else 1}f} times as strong as {listing([feature])}"
             said.append(
                 f"An unrecorded confounder would erase the effect of {arm!r} if it explained "
                 f"{robustness:.1%} of the remaining variation in both the offer and the outcome"
@@ -74,6 +76,7 @@ def sensitivity(
     *,
     treatment: Column,
     control: Arm,
+    effects: Mapping[Arm, float] | None = None,
     groups: Column = None,
     sample_weight: Column = None,
     counts: Column = None,
@@ -86,7 +89,10 @@ def sensitivity(
 
     Parameters
     ----------
-    {X, y, treatment, control, groups, sample_weight, counts}
+    {X, y, treatment, control}
+    effects : dict or Series, optional
+        By treatment, another method's estimate, to be erased in place of the regression's.
+    {groups, sample_weight, counts}
 
     Returns
     -------
@@ -109,7 +115,9 @@ def sensitivity(
     design = encoder.expand(encoder.fit_transform(X))
     owner = np.array([j for j, _ in encoder.design_columns])
     parts = [np.flatnonzero(owner == j) for j in range(len(encoder.names))]
-    rows, benchmarks = {}, {}
+    rows, benchmarks, group_df = {}, {}, Evaluator(data).df
+    if effects is not None:
+        given = data.arms.columns(pd.DataFrame([dict(effects)]), "effects", with_control=False)[0]
     for code, name in enumerate(data.arms.treatments, 1):
         kept = (data.arm == 0) | (data.arm == code)
         pair = data.take(kept)
@@ -126,11 +134,12 @@ def sensitivity(
                 f"The features determine the arm or the outcome in the {len(pair):,} rows of "
                 f"{name!r} and control. Leave out any that copies either, or use fewer."
             )
-        effect, unit = slopes[-1], np.sqrt(left / arm_left)
+        effect = slopes[-1] if effects is None else given[code - 1]
+        unit = np.sqrt(left / arm_left)
         influence = (columns @ np.r_[-arm_slopes, 1, 0]) * (columns @ np.r_[-slopes, 1]) / arm_left
         totals = group_totals(influence, pair.groups)
-        se = np.sqrt(totals @ totals * len(totals) / max(len(totals) - 1, 1) * (len(pair) - 1) / df)
-        margin = se * stdtrit(max(min(df, len(totals) - 1), 1), 0.975)
+        se = np.sqrt(totals @ totals * len(totals) / (len(totals) - 1) * (len(pair) - 1) / df)
+        margin = se * stdtrit(min(df, group_df), 0.975)
         f = np.array([abs(effect), max(abs(effect) - margin, 0)]) / unit
         rows[name] = effect, se, *(np.sqrt(f**4 + 4 * f**2) - f**2) / 2
         shares = {"arm_r2": arm_r2, "outcome_r2": outcome_r2}

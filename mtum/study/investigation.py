@@ -11,7 +11,6 @@ from mtum.estimator import ArmEstimator
 from mtum.learners.auto import AutoUplift
 from mtum.metrics.estimate import Z_95, Estimate, estimate_table
 from mtum.metrics.response import effect_table
-from mtum.metrics.scores import Evaluator
 from mtum.nuisance.crossfit import make_folds
 from mtum.study.choice import Choice, best_single_offer, expected_edge, worth_personalising
 from mtum.study.comparison import cross_validate
@@ -44,7 +43,7 @@ def investigate(
     economics = facts.terms.economics(facts.campaign.table)
     folds = make_folds(data, count_folds(len(data)), seed, by_outcome=False)
     board = cross_validate(models, trial, economics, folds, n_jobs, seed, advance)
-    scorer = Evaluator(data, board.outcomes.to_numpy())
+    scorer = board.outcome_evaluator
     effects = effect_table(scorer)
     untreated = scorer.mean(scorer.scores(0)).value
     choice, forecast = best_single_offer(board, untreated + np.append(0, effects["value"]))

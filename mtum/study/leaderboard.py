@@ -259,6 +259,10 @@ class Leaderboard:
         return replace(estimate, se=float(np.sqrt(estimate.se**2 + shared @ self.arm_errors**2)))
 
     @cached_property
+    def outcome_evaluator(self) -> Evaluator:
+        return Evaluator(self.data, self.outcomes.to_numpy())
+
+    @cached_property
     def _untreated(self) -> Linearized:
         return self.evaluator.mean(self.evaluator.scores(0))
 

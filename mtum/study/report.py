@@ -13,13 +13,12 @@ from mtum.inputs import listing
 from mtum.inputs.feature import MAX_CATEGORIES
 from mtum.inputs.predictions import with_folds
 from mtum.metrics.estimate import Z_95, Estimate
-from mtum.metrics.scores import Evaluator
 from mtum.metrics.slices import segment_table
 from mtum.metrics.targeting import read_curve
 from mtum.plots.embedding import as_data_uri
 from mtum.study import wording
 from mtum.study.audience import traits_by_arm
-from mtum.study.findings import Facts, Findings, in_outcome_units
+from mtum.study.findings import Facts, Findings, in_outcome_units, in_ranges
 from mtum.study.leaderboard import NOBODY
 from mtum.study.logs import read_sent
 from mtum.study.rules import past_rows, simple_rules
@@ -28,7 +27,7 @@ from mtum.trees.conditions import describe
 
 # In inches: narrow enough for the text to be read on a phone.
 _WIDTH = 5.0
-_MOST_FEATURES = 10
+_MOST_FEATURES, _MOST_CELLS = 10, 30_000_000
 
 
 def render(
@@ -159,12 +158,11 @@ def _curve(facts: Facts, found: Findings) -> tuple[str, float] | None:
 def _responses(facts: Facts, found: Findings, size: int) -> dict[Any, list[Any]]:
     """For each offer whose effect varies, its effect where it was predicted weak, and strong."""
     board, responses = found.board, {}
-    scorer = Evaluator(board.data, board.outcomes.to_numpy())
     for arm in wording.varying(facts):
         predicted = board.uplift(found.leader)[arm]
         predicted = predicted.where(board.allowed[:, board.data.arms.names.index(arm)])
         strong = predicted > predicted.groupby(board.folds).transform("mean")
-        table = segment_table(scorer, strong.to_numpy()).xs(arm, level="treatment")
+        table = segment_table(board.outcome_evaluator, strong.to_numpy()).xs(arm, level="treatment")
         cells = _cells(in_outcome_units(table, facts.minimize), size)
         responses[arm] = [cells.get(False), cells.get(True)]
     return responses
@@ -210,7 +208,12 @@ def _differences(facts: Facts, X: pd.DataFrame, weight: pd.Series) -> pd.DataFra
 
 def _hidden_confounding(facts: Facts, X: pd.DataFrame) -> dict[Any, tuple[Any, ...]] | None:
     """By offer: what an unrecorded cause must explain to erase it, and beside which column."""
-    campaign, columns = facts.campaign, dict(X.items())
+    campaign, n_ranges = (
+        facts.campaign,
+        min(len(X) // 50, _MOST_CELLS // len(X)) // (X.shape[1] or 1),
+    )
+    # In ranges, a column gets credit for a bent link too. A line would make it look harmless.
+    columns = {k: in_ranges(x, min(n_ranges, 10)) if n_ranges > 3 else x for k, x in X.items()}
     for name, column in () if campaign.adjust_for is None else campaign.adjust_for.items():
         columns[name] = column.astype("category") if column.nunique() <= MAX_CATEGORIES else column
     for name in (facts.terms.eligible or {}).values():
@@ -222,6 +225,7 @@ def _hidden_confounding(facts: Facts, X: pd.DataFrame) -> dict[Any, tuple[Any, .
             campaign.y,
             treatment=campaign.treatment,
             control=campaign.control,
+            effects=facts.effects["value"].dropna(),
             groups=campaign.groups,
             sample_weight=campaign.weights,
         )

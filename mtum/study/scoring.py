@@ -13,7 +13,6 @@ from mtum.base import UpliftModel
 from mtum.estimator import ArmEstimator
 from mtum.inputs import UnseenCategoryWarning
 from mtum.metrics.estimate import Estimate
-from mtum.metrics.scores import Evaluator
 from mtum.nuisance.overlap import Reach
 from mtum.policy.allocation import choose, keeps_limits
 from mtum.policy.offers import Offers, price_offers
@@ -125,7 +124,7 @@ def make_scorer(facts: Facts, findings: Findings) -> Scorer:
         # As in the study's own forecast, folds choose which offer to make, not whether to.
         chosen = np.where(chosen > 0, chosen, choice.single(board.allowed))
     calibration = calibrate(
-        Evaluator(data, board.outcomes.to_numpy()),
+        board.outcome_evaluator,
         np.tile(choice.means, (len(data), 1)) if predicted is None else predicted.to_numpy(),
         chosen,
         measured,

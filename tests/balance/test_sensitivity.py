@@ -68,3 +68,16 @@ def test_the_published_robustness_value():
     se = np.sqrt(noise @ noise / 783) / np.linalg.norm(residual(arm, age, np.ones(786)))
     found = sensitivity(age, noise + 4.18 * se * arm, treatment=arm, control=0)
     assert found.table["robustness"].item() == pytest.approx(0.139, abs=5e-4)
+
+
+def test_another_methods_effect_is_judged_as_if_the_regression_had_found_it():
+    own = sensitivity(X, Y, treatment=ARM, control=0).table.loc[1, "effect"]
+    given = sensitivity(X, Y, treatment=ARM, control=0, effects={1: 0.2})
+    shifted = sensitivity(X, Y + (0.2 - own) * ARM, treatment=ARM, control=0)
+    pd.testing.assert_frame_equal(given.table, shifted.table)
+
+
+def test_an_arm_within_one_group_is_refused_and_numbered_columns_read_plainly():
+    with pytest.raises(ValueError, match="within one group"):
+        sensitivity(X, Y, treatment=ARM, control=0, groups=ARM)
+    assert "as strong as 0," in str(sensitivity(X.to_numpy(), Y, treatment=ARM, control=0))

@@ -104,7 +104,8 @@ def test_a_confounded_study_gives_its_sensitivity_and_no_rare_label(tmp_path):
     study = analyze(table, [*data.X, "contact"], **PRICES)
     text, figures = report(study, tmp_path)
     assert len(figures) == 2
-    found = mtum.balance.sensitivity(data.X, data.y, treatment=data.treatment, control="none")
+    arms = {"treatment": data.treatment, "control": "none", "effects": study.effects["value"]}
+    found = mtum.balance.sensitivity(data.X, data.y, **arms)
     shown = re.search(r"listed column email ([\d.]+)%", text)[1]
     assert float(shown) == pytest.approx(100 * found.table.loc["email", "robustness"], abs=0.3)
     assert not re.search("example.com|Tiny Island", text + "".join(figures) + study.to_sql(), re.I)
@@ -179,3 +180,15 @@ def test_the_curve_and_rules_that_are_the_plan_repeat_its_forecast(tmp_path, mon
     end, forecast = drawn[0].table.iloc[-1], study.forecast
     assert [end["low"], end["high"]] == pytest.approx([forecast.low, forecast.high], abs=0.005)
     assert str(forecast) in study.to_sql()
+
+
+def test_hidden_confounding_is_judged_on_the_reports_own_effect(tmp_path):
+    """A bent confounder and no effect: a line finds a sturdy effect, and a harmless column."""
+    rng, table = np.random.default_rng(0), DATA.X[[]].copy()
+    table["x"] = x = rng.uniform(-1, 1, len(table))
+    table["offer"] = np.where(rng.random(len(x)) < 0.2 + 0.6 * x**2, "email", "none")
+    table["bought"] = 3 * x**2 + rng.normal(size=len(x))
+    analyze(table, ["x"]).to_html(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    share, times = re.search(r"([\d.]+)%</td>\s*<td>([\d.]+) times as strong as x", page).groups()
+    assert float(share) < 4 and float(times) < 0.5
