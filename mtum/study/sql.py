@@ -43,7 +43,7 @@ def _offers(branch: Branch, tests: list[str], facts: Facts) -> list[str]:
 
 
 def _condition(condition: Condition, facts: Facts) -> str:
-    name, column = _name(condition.feature), facts.campaign.X[condition.feature]
+    name, column = _name(condition.feature), facts.everyone.X[condition.feature]
     if condition.kind in _PLAIN and pd.api.types.infer_dtype(column) == "string":
         if len(odd := column[~column.str.fullmatch(_PLAIN[condition.kind], na=True)]):
             raise ValueError(
@@ -70,9 +70,9 @@ def _among(name: str, condition: Condition, facts: Facts) -> str:
     feature, population = condition.feature, facts.population
     assert population is not None
     others_pass = POOLED in condition.labels if feature in population.shared else condition.missing
-    written, read = facts.campaign.X[feature], population.features_of(facts.campaign.X)[feature]
+    written, read = facts.everyone.X[feature], population.features_of(facts.everyone.X)[feature]
     with suppress(ValueError):
-        written = find_column(facts.campaign.table, feature, "feature")
+        written = find_column(facts.everyone.table, feature, "feature")
     named = read.isin(condition.excluded if others_pass else condition.labels)
     labels, others = (written[rows].dropna().unique().tolist() for rows in (named, ~named))
     if not labels:
