@@ -1,13 +1,14 @@
 """An honest forest for several arms, with an interval for each unit's uplift."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from mtum.arrays import picked
+from mtum.arrays import picked, sample_rows
 from mtum.compiled import blocks, in_threads
 from mtum.inputs import Experiment
 from mtum.inputs.options import require_number
@@ -22,7 +23,7 @@ from mtum.trees.base import Nursery, TreeModel
 from mtum.trees.binning import apply_bins
 from mtum.trees.boosting import BoostedMean
 from mtum.trees.forest import rows_for_events
-from mtum.trees.little_bags import MomentTree, fill_leaves, solve
+from mtum.trees.little_bags import MomentTree, fill_leaves, solve, unresolved
 from mtum.trees.nodes import find_leaves
 from mtum.trees.parameters import documented_trees
 from mtum.trees.recipes import MAX_TREES, read_recipe
@@ -36,7 +37,7 @@ _BAG_SIZE = 4
 _LEAF = 0.6
 # It holds half as many if effects explain this share of the centred outcome's variance.
 _STRONG = 0.1
-_PREDICTION_ROWS = 8_192
+_PREDICTION_ROWS, _PROBED_ROWS = 8_192, 500
 
 
 @documented_trees
@@ -181,6 +182,8 @@ class CausalForest(DirectUplift, TreeModel):
         grown = in_threads(lambda own: _grow_bag(nursery, zy, weight, own), seeds, self.n_jobs)
         self._bags, credits = zip(*progress(grown, "bags of trees", len(seeds)), strict=True)
         self._credit = np.sum(credits, axis=0)
+        probed = nursery.binned[sample_rows(len(data), _PROBED_ROWS)]
+        self._unresolved = unresolved(list(chain(*self._bags)), probed, self._pooled)
 
     def _fit_mean(self, coded: Array, nursery: Nursery, data: Experiment) -> Array:
         """Fit the baseline for new rows, and return each training row's held-out m(x)."""
@@ -216,7 +219,7 @@ class CausalForest(DirectUplift, TreeModel):
         theta, variance = np.empty((2, len(coded), len(self._arms)))
         parts = blocks(len(coded), _PREDICTION_ROWS)
         list(progress(in_threads(fill, parts, self.n_jobs), "predicting", len(parts)))
-        return theta[:, 1:] * self._scale, variance[:, 1:] * self._scale**2
+        return theta[:, 1:] * self._scale, (variance[:, 1:] + self._unresolved) * self._scale**2
 
 
 def _overlap_weights(data: Experiment) -> Array:

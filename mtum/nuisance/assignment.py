@@ -36,6 +36,8 @@ _LEAST_KEPT = 0.7
 # the outcome model, whose error it multiplies.
 _JUDGED_ROWS = 20_000
 _MOST_INELIGIBLE = 0.1
+# The heaviest rows would sway every test and share, so this many get the least of their weights.
+_HEAVIEST = 20
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ def resolve_assignment(
     table = read_context(adjust_for, data.index)
     context = None if table is None else Columns.read(table)
     tables = [features] if context is None else [features, context]
-    data = replace(data, context=None if context is None else context.design)
+    weight, design = data.weight, None if context is None else context.design
+    data = replace(data, context=design, weight=_tamed(data))
     declared = eligible is not None and not eligible.all()
     eligible = _read_eligible(eligible, data)
     found = Assignment(data, "given", Reach(len(data.arms)))
@@ -93,7 +96,7 @@ def resolve_assignment(
         elif data.possible is not None:
             given = eligible & data.possible
     elif not (context or declared or learner) and covariate_p_value(tables, data) > LEVEL:
-        return replace(found, source="shares", needed="shares")
+        return replace(found, data=replace(data, weight=weight), source="shares", needed="shares")
     else:
         given = where_given(joint_design(tables), data, eligible)
         found = _stratify(replace(found, beyond_features=declared), tables, given)
@@ -101,7 +104,24 @@ def resolve_assignment(
             folds = make_folds(data, cv or (5 if len(data) < _JUDGED_ROWS else 3), seed)
             found = _model(found, tables, learner, folds, seed)
             given = given & ((found.data.propensity >= floors(data)) | ~_compared(found.data))
-    return _with_overlap(found, tables, given, eligible)
+    return _with_overlap(
+        replace(found, data=replace(found.data, weight=weight)), tables, given, eligible
+    )
+
+
+def _tamed(data: Experiment) -> Array | None:
+    """The weights to find the odds with. One row may not outweigh the rest of a sizeable arm."""
+    if data.weight is None or len(data) <= _HEAVIEST:
+        return data.weight
+    part = data.weight / np.bincount(data.arm, data.weight)[data.arm]
+    row = int(np.argmax(part * (data.counts[data.arm] > _HEAVIEST)))
+    if part[row] > 0.5 and data.counts[data.arm[row]] > _HEAVIEST:
+        raise ValueError(
+            f"One row's weight of {data.weight[row]:g} is over half of all the weight of arm "
+            f"{listing([data.arms.names[data.arm[row]]])}, so that row would decide the answer. "
+            "Correct the weight, or cap the largest ones."
+        )
+    return np.minimum(data.weight, np.partition(data.weight, -_HEAVIEST)[-_HEAVIEST])
 
 
 def _stratify(found: Assignment, tables: list[Columns], given: Array) -> Assignment:

@@ -86,15 +86,16 @@ def _stages(
     additive = LogisticRegression(C=3, tol=1e-3, max_iter=1_000)
     scaled = StandardScaler().fit_transform(design) / 2
     stage = [
-        held_out(additive, np.hstack([scaled, splines(design, knots)]))
+        held_out(additive, np.hstack([scaled, splines(design, knots)], dtype=np.float32))
         for knots in ((6, 24) if len(data) < _ROWS_FOR_TREES else (8,))
     ]
     boosted = HistGradientBoostingClassifier(
-        learning_rate=0.2,
-        max_iter=int(np.clip(np.sqrt(len(data)) / 2, 15, 60)),
-        max_leaf_nodes=6 if len(data) < _ROWS_FOR_TREES else 12,
+        learning_rate=0.4,
+        max_iter=int(np.clip(np.sqrt(len(data)) / 5, 10, 25)),
+        max_leaf_nodes=6 if len(data) < _ROWS_FOR_TREES else 8,
         min_samples_leaf=int(np.clip(len(data) // 50, 10, 200)),
         l2_regularization=min(len(data) / 200, 100),
+        max_bins=127,
         early_stopping=False,
     )
     stage.append(held_out(boosted, np.hstack([design, products(design)])))

@@ -6,6 +6,7 @@ in which each row counts by how often it shares a leaf with x.
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,9 @@ from mtum.typing import Array
 # Each local regression gets this much of the pooled one, so that it can be solved even where an
 # arm was never given.
 _POOLED = 1e-3
-# No comparison of bags shows the error of smoothing. This share of one tree's variance stands in
-# for it, being what gave the development problems their nominal coverage on average.
-_SMOOTHING = 0.05
+# No comparison of bags shows the error of smoothing. A share of one tree's variance stands in for
+# it, with a multiple of the part that is no noise. Both were set on the development problems.
+_SMOOTHING, _UNRESOLVED = 0.05, 3.0
 
 
 class MomentTree(NamedTuple):
@@ -57,22 +58,41 @@ def solve(
     bags: Sequence[list[MomentTree]], binned: Array, pooled: Array, with_variance: bool
 ) -> tuple[Array, Array]:
     """Each row's coefficients, and their variances (or zeros), of shape (n_rows, len(z))."""
-    rows, n_trees = np.arange(len(binned), dtype=np.uint32), sum(map(len, bags))
-    totals, visited = np.zeros((len(rows), pooled.size)), []
-    for bag in bags:
-        for tree in bag:
-            leaves = tree.leaves(binned, rows)
-            _add_rows(tree.moments.reshape(len(tree.moments), -1), leaves, totals)
-            visited += [leaves] * with_variance
-    moments = totals.reshape(-1, *pooled.shape) / n_trees + _POOLED * pooled
-    inverse = np.linalg.inv(moments[..., :-1])
-    theta = np.einsum("ikl,il->ik", inverse, moments[..., -1])
+    theta, inverse, visited = _regress(list(chain(*bags)), binned, pooled)
     if not with_variance:
         return theta, np.zeros_like(theta)
-    variance = _variance(bags, visited, theta, inverse)
     # Where only the pooled regression speaks, the error may be as large as y's own spread.
     borrowed = _POOLED * np.einsum("ikl,lk->ik", inverse, pooled[:, :-1])
-    return theta, variance + borrowed**2
+    return theta, _variance(bags, visited, theta, inverse) + borrowed**2
+
+
+def unresolved(trees: list[MomentTree], binned: Array, pooled: Array) -> float:
+    """A variance to add where trees disagree beyond their noise: effects then vary within leaves.
+
+    A tree's half-sample holds a third of its honest rows. So three times the product of the two
+    pulls, less the square of the half's, is free of noise and twice the square of the true pull.
+    """
+    theta, inverse, visited = _regress(trees, binned, pooled)
+    products, spare = np.zeros(theta.shape), np.empty(theta.shape[1])
+    for tree, leaves in zip(trees, visited, strict=True):
+        whole, half, squares = np.zeros((3, *theta.shape))
+        _add_pulls(tree.moments, leaves, theta, inverse, spare, whole, squares)
+        _add_pulls(tree.in_half, leaves, theta, inverse, spare, half, squares)
+        products += half * (3 * whole - half)
+    return _UNRESOLVED * max(float(products[:, 1:].mean()) / (2 * len(trees)), 0)
+
+
+def _regress(
+    trees: list[MomentTree], binned: Array, pooled: Array
+) -> tuple[Array, Array, list[Array]]:
+    """θ and the inverse of A for each row, and its leaf in each tree."""
+    rows, totals = np.arange(len(binned), dtype=np.uint32), np.zeros((len(binned), pooled.size))
+    visited = [tree.leaves(binned, rows) for tree in trees]
+    for tree, leaves in zip(trees, visited, strict=True):
+        _add_rows(tree.moments.reshape(len(tree.moments), -1), leaves, totals)
+    moments = totals.reshape(-1, *pooled.shape) / len(trees) + _POOLED * pooled
+    inverse = np.linalg.inv(moments[..., :-1])
+    return np.einsum("ikl,il->ik", inverse, moments[..., -1]), inverse, visited
 
 
 def _variance(

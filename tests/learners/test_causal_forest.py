@@ -157,3 +157,10 @@ def test_strong_effects_get_smaller_leaves():
         forest = CausalForest(control=0, min_samples_leaf=leaf).fit(X, y, treatment=arm)
         errors.append(np.mean((forest.predict(X)[1] - effect) ** 2))
     assert errors[0] < 0.7 * errors[1]
+
+
+def test_intervals_widen_for_effects_that_the_leaves_cannot_resolve():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(6_000, 12)))
+    data = simulate(X, {"none": 0, "offer": X.sum(axis=1) / 4}, noise=1)
+    low, high = fit(data).predict_interval(X)
+    assert ((low <= data.truth.uplift) & (data.truth.uplift <= high))["offer"].mean() > 0.8

@@ -168,3 +168,19 @@ def test_one_store_among_two_hundred_that_had_no_control_group_is_noticed():
     skipped = np.where((store == 150) & (arm == "none"), rng.choice(ARMS[1:], 20_000), arm)
     fair, unfair = (read_experiment(np.zeros(20_000), a, control="none") for a in (arm, skipped))
     assert covariate_p_value(tables, unfair) < 1e-6 < LEVEL < covariate_p_value(tables, fair)
+
+
+def test_a_heavy_row_is_no_sign_of_confounding_and_an_overwhelming_one_is_named():
+    rng = np.random.default_rng(0)
+
+    def source(heaviest):
+        weight = np.append(heaviest, np.ones(2_999))
+        arm = rng.choice(ARMS, 3_000)
+        data = read_experiment(np.zeros(3_000), arm, control="none", sample_weight=weight)
+        found = resolve_assignment(rng.normal(size=(3_000, 4)), data)
+        np.testing.assert_array_equal(found.data.weight, weight)
+        return found.source
+
+    assert sum(source(300) != "shares" for _ in range(20)) <= 1
+    with pytest.raises(ValueError, match=r"weight of 1e\+06 is over half"):
+        source(1e6)
