@@ -9,12 +9,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from mtum.arrays import rows_by_code
 from mtum.balance.pairs import optimal_pairs, require_caliper
 from mtum.balance.sample import Sample, read_sample
 from mtum.balance.scores import by_arm, held_out_scores, positive, read_scores
 from mtum.balance.sets import common_support, coordinates, matched_sets
 from mtum.docstrings import documented
 from mtum.inputs.columns import as_table
+from mtum.inputs.counts import row_codes
 from mtum.inputs.options import require_choice
 from mtum.nuisance.dependence import LEVEL, covariate_p_value
 from mtum.nuisance.learner import draw_seed, fit_learner
@@ -161,10 +163,8 @@ def _strata(exact: Features, shuffled: Array) -> list[Array]:
     """The shuffled rows of each combination of labels. A gap is a label too."""
     if exact is None:
         return [shuffled]
-    table = as_table(exact, "exact")
-    by_label = table.take(shuffled).groupby(list(table), dropna=False, sort=False, observed=True)
-    codes = by_label.ngroup().to_numpy()
-    return np.split(shuffled[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()[:-1])
+    codes = row_codes(as_table(exact, "exact").take(shuffled))
+    return [shuffled[rows] for rows in rows_by_code(codes)]
 
 
 def _balancing_scores(found: Sample, seed: int) -> Array:

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import chdtrc
 
+from mtum.arrays import one_of_each
 from mtum.balance.sample import read_sample
 from mtum.docstrings import documented
 from mtum.inputs.experiment import read_groups
@@ -57,9 +58,8 @@ def omnibus_test(
     stratum = np.zeros_like(arm) if strata is None else read_groups(strata, "strata")
     design = found.design - found.design[0]
     if cluster is not None:
-        member = np.empty(cluster.max() + 1, dtype=np.intp)
-        member[cluster] = np.arange(len(cluster))
-        if np.all(arm[member][cluster] == arm) and np.all(stratum[member][cluster] == stratum):
+        member = one_of_each(cluster)
+        if found.data.clustered and np.all(stratum[member][cluster] == stratum):
             design = np.column_stack([_totals(design, cluster), np.bincount(cluster)])
             design -= design[0]
             arm, stratum, cluster = arm[member], stratum[member], None

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mtum.inputs import Experiment, as_series, read_experiment, shared_index
+from mtum.inputs import Experiment
+from mtum.metrics.reading import read_arms_only
 from mtum.nuisance.covariates import Columns
 from mtum.typing import Arm, Array, Column, Features
 
@@ -46,25 +47,3 @@ def read_sample(
     """Check and encode. ``others`` are further inputs whose rows must line up."""
     data = read_arms_only(treatment, control, True, groups, sample_weight, X=X, **others)
     return Sample(Columns.read(X), data)
-
-
-def read_arms_only(
-    treatment: Column,
-    control: Arm,
-    needs_control: bool,
-    groups: Column = None,
-    sample_weight: Column = None,
-    **others: Features,
-) -> Experiment:
-    """An experiment whose outcome is a placeholder, since balance must not depend on it."""
-    shared_index(**others, treatment=treatment, groups=groups, sample_weight=sample_weight)
-    return read_experiment(
-        np.zeros(len(as_series(treatment, "treatment"))),
-        treatment,
-        control=control,
-        needs_control=needs_control,
-        propensity=None,
-        groups=groups,
-        sample_weight=sample_weight,
-        **others,
-    )

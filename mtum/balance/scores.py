@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from mtum.arrays import picked
-from mtum.balance.sample import Sample, read_arms_only, read_sample
+from mtum.balance.sample import Sample, read_sample
 from mtum.docstrings import documented
 from mtum.inputs import Arms, Experiment, as_frame
 from mtum.inputs.propensity import read_propensity
+from mtum.metrics.reading import read_arms_only
 from mtum.nuisance.assignment import resolve_assignment
 from mtum.nuisance.learner import draw_seed
 from mtum.typing import Arm, Array, ByArm, Column, Features, Learner

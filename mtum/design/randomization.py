@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mtum.inputs import as_frame, as_numbers, listing
+from mtum.inputs.counts import row_codes
 from mtum.inputs.experiment import read_groups
 from mtum.inputs.names import find_column
 from mtum.inputs.options import require_number
@@ -65,8 +66,7 @@ def randomize(
     given = strata if isinstance(strata, list | tuple | pd.Index) else [strata]
     names = [] if strata is None else [find_column(frame, name, "strata").name for name in given]
     if names:
-        labels = [frame[name].array for name in names]
-        stratum = frame.groupby(labels, dropna=False, observed=True, sort=False).ngroup().to_numpy()
+        stratum = row_codes(frame[list(dict.fromkeys(names))])
     of_unit = np.zeros(unit.max(initial=-1) + 1, dtype=np.intp)
     of_unit[unit] = stratum
     if len(of_unit) < len(chances):

@@ -85,6 +85,8 @@ class CausalForest(DirectUplift, TreeModel):
     """
 
     recipe = None
+    n_estimators: int
+    min_samples_leaf: float | None
 
     def __init__(
         self,
@@ -98,14 +100,7 @@ class CausalForest(DirectUplift, TreeModel):
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
-        self.control = control
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.max_bins = max_bins
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep_settings(locals())
 
     @documented_trees
     def predict_interval(

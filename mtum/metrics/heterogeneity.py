@@ -6,20 +6,18 @@ import numpy as np
 import pandas as pd
 
 from mtum.arrays import rows_by_code
-from mtum.inputs import one_row_per_customer
 from mtum.inputs.predictions import read_folds, read_uplift
 from mtum.metrics.estimate import Estimate, estimate_table
 from mtum.metrics.linearized import Linearized
 from mtum.metrics.ranking import CROSS_FITTED, rank
-from mtum.metrics.reading import documented, read_evaluator
+from mtum.metrics.reading import metric, read_evaluator
 from mtum.metrics.scores import Evaluator
-from mtum.metrics.support import require_support
+from mtum.metrics.support import require_every_arm
 from mtum.metrics.targeting import read_curve
 from mtum.typing import Arm, Array, ByArm, Column
 
 
-@documented
-@one_row_per_customer
+@metric
 def heterogeneity_test(
     y: Column,
     treatment: Column,
@@ -66,17 +64,14 @@ def heterogeneity_test(
 def heterogeneity_table(evaluator: Evaluator, uplift: ByArm, folds: Column = None) -> pd.DataFrame:
     """The table of :func:`heterogeneity_test`, for an experiment that is already read."""
     data, folds = evaluator.data, read_folds(folds, uplift)
-    if data.possible is None:
-        for arm in range(len(data.arms)):
-            require_support(data, arm)
+    require_every_arm(data)
     columns = read_uplift(uplift, data.arms, data.index).T
     slopes = [_slope(evaluator, arm, column, folds) for arm, column in enumerate(columns, start=1)]
     table = estimate_table(slopes, pd.Index(data.arms.treatments, name="treatment"))
     return table.assign(p_value=[1.0 if np.isnan(each.value) else each.p_value for each in slopes])
 
 
-@documented
-@one_row_per_customer
+@metric
 def autoc(
     y: Column,
     treatment: Column,

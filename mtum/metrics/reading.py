@@ -1,18 +1,24 @@
 """From a metric's arguments to an evaluator, and the text that documents those arguments."""
 
 import warnings
+from collections.abc import Callable
 from inspect import currentframe
 from itertools import takewhile
 from traceback import walk_stack
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from mtum import docstrings
-from mtum.inputs import read_experiment
+from mtum.inputs import Experiment, as_series, one_row_per_customer, read_experiment, shared_index
+from mtum.inputs.counts import Arguments, Result
+from mtum.inputs.options import require_choice
 from mtum.inputs.predictions import read_outcomes
 from mtum.metrics.even_odds import require_even_odds
 from mtum.metrics.scores import Evaluator
 from mtum.typing import Arm, ByArm, Column, Features
+
+Unbiased = Literal["doubly_robust", "ipw"]
 
 documented = docstrings.documented(
     propensity=docstrings.EVALUATED_PROPENSITY,
@@ -50,6 +56,11 @@ documented = docstrings.documented(
 )
 
 
+def metric(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Fill in the shared parameters' text, and take ``counts``."""
+    return documented(one_row_per_customer(function))
+
+
 def read_evaluator(
     y: Column,
     treatment: Column,
@@ -59,6 +70,7 @@ def read_evaluator(
     groups: Column = None,
     sample_weight: Column = None,
     method: str = "doubly_robust",
+    methods: Any = Unbiased,
     *,
     needs_control: bool = True,
     **others: Features,
@@ -67,6 +79,7 @@ def read_evaluator(
 
     ``others`` are further inputs, such as ``uplift=uplift``, whose rows must line up with it.
     """
+    require_choice("method", method, get_args(methods))
     data = read_experiment(
         y,
         treatment,
@@ -95,6 +108,27 @@ def read_evaluator(
             "method='doubly_robust'."
         )
     return Evaluator(data, read_outcomes(outcomes, data.arms, data.index))
+
+
+def read_arms_only(
+    treatment: Column,
+    control: Arm,
+    needs_control: bool,
+    groups: Column = None,
+    sample_weight: Column = None,
+    **others: Features,
+) -> Experiment:
+    """An experiment whose outcome is a placeholder."""
+    shared_index(**others, treatment=treatment, groups=groups, sample_weight=sample_weight)
+    return read_experiment(
+        np.zeros(len(as_series(treatment, "treatment"))),
+        treatment,
+        control=control,
+        needs_control=needs_control,
+        groups=groups,
+        sample_weight=sample_weight,
+        **others,
+    )
 
 
 def _warn(message: str) -> None:

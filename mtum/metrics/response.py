@@ -1,25 +1,21 @@
 """The expected response of a policy, and paired differences between policies."""
 
-from typing import Literal, get_args
+from typing import Literal
 
-import numpy as np
 import pandas as pd
 
-from mtum.inputs import one_row_per_customer, read_experiment
-from mtum.inputs.options import require_choice
 from mtum.inputs.predictions import read_policy
 from mtum.metrics.estimate import Estimate, estimate_table
 from mtum.metrics.linearized import Linearized, Scores
-from mtum.metrics.reading import documented, read_evaluator
+from mtum.metrics.reading import metric, read_arms_only, read_evaluator
 from mtum.metrics.scores import Evaluator
-from mtum.metrics.support import require_support
+from mtum.metrics.support import require_every_arm, require_support
 from mtum.typing import Arm, Array, ByArm, Column
 
 Method = Literal["doubly_robust", "self_normalized", "ipw"]
 
 
-@documented
-@one_row_per_customer
+@metric
 def expected_response(
     y: Column,
     treatment: Column,
@@ -52,8 +48,7 @@ def expected_response(
     >>> estimate.low < data.truth.value(best) < estimate.high
     True
     """
-    require_choice("method", method, get_args(Method))
-    design = (propensity, outcomes, groups, sample_weight, method)
+    design = (propensity, outcomes, groups, sample_weight, method, Method)
     evaluator = read_evaluator(
         y, treatment, None, *design, needs_control=False, recommended=recommended
     )
@@ -61,8 +56,7 @@ def expected_response(
     return evaluator.estimate(_value(evaluator, policy, method))
 
 
-@documented
-@one_row_per_customer
+@metric
 def response_difference(
     y: Column,
     treatment: Column,
@@ -98,9 +92,8 @@ def response_difference(
     >>> gain.low > 0
     True
     """
-    require_choice("method", method, get_args(Method))
     both = {"recommended": recommended, "baseline": baseline}
-    design = (propensity, outcomes, groups, sample_weight, method)
+    design = (propensity, outcomes, groups, sample_weight, method, Method)
     evaluator = read_evaluator(y, treatment, None, *design, needs_control=False, **both)
     first, second = (
         _value(evaluator, _covered(evaluator, each, name), method) for name, each in both.items()
@@ -108,8 +101,7 @@ def response_difference(
     return evaluator.estimate(first - second)
 
 
-@documented
-@one_row_per_customer
+@metric
 def arm_effects(
     y: Column,
     treatment: Column,
@@ -145,19 +137,14 @@ def arm_effects(
     >>> mtum.metrics.arm_effects(y, arm, control="none").loc["call"].round(2).to_dict()
     {'value': 0.5, 'se': 0.06, 'low': 0.38, 'high': 0.62}
     """
-    require_choice("method", method, get_args(Method))
-    evaluator = read_evaluator(
-        y, treatment, control, propensity, outcomes, groups, sample_weight, method
-    )
-    return effect_table(evaluator, method)
+    design = (propensity, outcomes, groups, sample_weight, method, Method)
+    return effect_table(read_evaluator(y, treatment, control, *design), method)
 
 
 def effect_table(evaluator: Evaluator, method: str = "doubly_robust") -> pd.DataFrame:
     """The table of :func:`arm_effects`, for an experiment that is already read."""
     data = evaluator.data
-    if data.possible is None:
-        for arm in range(len(data.arms)):
-            require_support(data, arm)
+    require_every_arm(data)
     effects, shares = [], []
     for arm in range(1, len(data.arms)):
         rows = evaluator.overlap(arm)
@@ -171,8 +158,7 @@ def effect_table(evaluator: Evaluator, method: str = "doubly_robust") -> pd.Data
     return table if data.possible is None else table.assign(share=shares)
 
 
-@documented
-@one_row_per_customer
+@metric
 def matched_share(
     treatment: Column,
     recommended: Column,
@@ -202,15 +188,7 @@ def matched_share(
     >>> mtum.metrics.matched_share(["none", "call", "call", "none"], "call").value
     0.5
     """
-    data = read_experiment(
-        np.zeros(np.shape(treatment)[:1]),
-        treatment,
-        control=None,
-        needs_control=False,
-        groups=groups,
-        sample_weight=sample_weight,
-        recommended=recommended,
-    )
+    data = read_arms_only(treatment, None, False, groups, sample_weight, recommended=recommended)
     evaluator = Evaluator(data)
     matched = data.arm == read_policy(recommended, data.arms, data.index)
     return evaluator.estimate(evaluator.share(matched))

@@ -1,20 +1,19 @@
 """Effects within parts of the customers: deciles of a score, or named segments."""
 
 from itertools import pairwise
-from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from mtum.arrays import rows_by_code
-from mtum.inputs import as_series, one_row_per_customer
-from mtum.inputs.options import require_choice, require_number
+from mtum.inputs import as_series
+from mtum.inputs.options import require_number
 from mtum.inputs.predictions import read_uplift
 from mtum.metrics.estimate import Estimate, estimate_table
-from mtum.metrics.reading import documented, read_evaluator
+from mtum.metrics.reading import Unbiased, metric, read_evaluator
 from mtum.metrics.scores import Evaluator
 from mtum.metrics.support import require_support
-from mtum.metrics.targeting import Unbiased, read_curve
+from mtum.metrics.targeting import read_curve
 from mtum.progress import progress
 from mtum.typing import Arm, ByArm, Column
 
@@ -23,8 +22,7 @@ MAX_SEGMENTS = 1_000
 _UNKNOWN = Estimate(np.nan, np.nan)
 
 
-@documented
-@one_row_per_customer
+@metric
 def decile_table(
     y: Column,
     treatment: Column,
@@ -65,7 +63,6 @@ def decile_table(
     >>> len(table), list(table.columns)
     (10, ['predicted', 'value', 'se', 'low', 'high'])
     """
-    require_choice("method", method, get_args(Unbiased))
     design = (propensity, outcomes, groups, sample_weight, method)
     evaluator = read_evaluator(y, treatment, control, *design, uplift=uplift, folds=folds)
     data = evaluator.data
@@ -81,8 +78,7 @@ def decile_table(
     return table
 
 
-@documented
-@one_row_per_customer
+@metric
 def segment_effects(
     y: Column,
     treatment: Column,

@@ -40,6 +40,12 @@ def require_support(data: Experiment, policy: Array | int) -> None:
             _require_enough(data, arm, wanted * mass, inverse, typical[arm])
 
 
+def require_every_arm(data: Experiment) -> None:
+    """Unless it is known where each arm was possible, all rows need all arms."""
+    for arm in range(len(data.arms)) if data.possible is None else ():
+        require_support(data, arm)
+
+
 def _few_go_unmatched(data: Experiment, policy: Array | int, followed: Array) -> bool:
     """A quick pass for the usual case: a plain trial, with a match for every arm asked for."""
     if data.propensity is not None:

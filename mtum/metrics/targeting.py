@@ -2,26 +2,23 @@
 
 from typing import Literal, get_args
 
-from mtum.inputs import one_row_per_customer
 from mtum.inputs.options import require_choice
 from mtum.inputs.predictions import is_table, read_folds, read_uplift
 from mtum.metrics.curve import Curve
 from mtum.metrics.estimate import Estimate
 from mtum.metrics.matched_curve import MatchedCurve
 from mtum.metrics.ranking import best_treatment, rank
-from mtum.metrics.reading import documented, read_evaluator
+from mtum.metrics.reading import Unbiased, metric, read_evaluator
 from mtum.metrics.score_curve import ScoreCurve
 from mtum.metrics.scores import Evaluator
 from mtum.metrics.support import require_support
 from mtum.typing import Arm, ByArm, Column
 
-Unbiased = Literal["doubly_robust", "ipw"]
 Method = Literal["doubly_robust", "ipw", "matched"]
 Ties = Literal["average", "first"]
 
 
-@documented
-@one_row_per_customer
+@metric
 def uplift_curve(
     y: Column,
     treatment: Column,
@@ -60,14 +57,12 @@ def uplift_curve(
     >>> curve.at(0.5).value > curve.at(1).value / 2
     True
     """
-    require_choice("method", method, get_args(Method))
-    design = (propensity, outcomes, groups, sample_weight, method)
+    design = (propensity, outcomes, groups, sample_weight, method, Method)
     evaluator = read_evaluator(y, treatment, control, *design, uplift=uplift, folds=folds)
     return read_curve(evaluator, uplift, folds, method, withhold, ties)
 
 
-@documented
-@one_row_per_customer
+@metric
 def response_curve(
     y: Column,
     treatment: Column,
@@ -106,14 +101,12 @@ def response_curve(
     >>> print(round(curve.at(0).value - data.y[data.treatment == "none"].mean(), 9) == 0)
     True
     """
-    require_choice("method", method, get_args(Unbiased))
     design = (propensity, outcomes, groups, sample_weight, method)
     evaluator = read_evaluator(y, treatment, control, *design, uplift=uplift, folds=folds)
     return read_curve(evaluator, uplift, folds, method, withhold, ties, from_control=True)
 
 
-@documented
-@one_row_per_customer
+@metric
 def qini(
     y: Column,
     treatment: Column,
@@ -155,14 +148,12 @@ def qini(
     >>> mtum.metrics.qini(data.y, data.treatment, 0 * data.truth.uplift, control="none").value
     0.0
     """
-    require_choice("method", method, get_args(Method))
-    design = (propensity, outcomes, groups, sample_weight, method)
+    design = (propensity, outcomes, groups, sample_weight, method, Method)
     evaluator = read_evaluator(y, treatment, control, *design, uplift=uplift, folds=folds)
     return read_curve(evaluator, uplift, folds, method, withhold, ties).qini(share)
 
 
-@documented
-@one_row_per_customer
+@metric
 def auuc(
     y: Column,
     treatment: Column,
@@ -201,14 +192,12 @@ def auuc(
     >>> mtum.metrics.auuc(data.y, data.treatment, data.truth.uplift, control="none").low > 0
     True
     """
-    require_choice("method", method, get_args(Method))
-    design = (propensity, outcomes, groups, sample_weight, method)
+    design = (propensity, outcomes, groups, sample_weight, method, Method)
     evaluator = read_evaluator(y, treatment, control, *design, uplift=uplift, folds=folds)
     return read_curve(evaluator, uplift, folds, method, withhold, ties).auuc()
 
 
-@documented
-@one_row_per_customer
+@metric
 def qini_difference(
     y: Column,
     treatment: Column,
@@ -250,8 +239,7 @@ def qini_difference(
     >>> mtum.metrics.qini_difference(data.y, data.treatment, true, 1 - true, "none").low > 0
     True
     """
-    require_choice("method", method, get_args(Method))
-    design = (propensity, outcomes, groups, sample_weight, method)
+    design = (propensity, outcomes, groups, sample_weight, method, Method)
     evaluator = read_evaluator(
         y, treatment, control, *design, uplift=uplift, baseline=baseline, folds=folds
     )

@@ -104,9 +104,8 @@ def resolve_assignment(
             folds = make_folds(data, cv or (5 if len(data) < _JUDGED_ROWS else 3), seed)
             found = _model(found, tables, learner, folds, seed)
             given = given & ((found.data.propensity >= floors(data)) | ~_compared(found.data))
-    return _with_overlap(
-        replace(found, data=replace(found.data, weight=weight)), tables, given, eligible
-    )
+    found = replace(found, data=replace(found.data, weight=weight))
+    return _with_overlap(found, tables, given, eligible)
 
 
 def _tamed(data: Experiment) -> Array | None:
@@ -114,8 +113,8 @@ def _tamed(data: Experiment) -> Array | None:
     if data.weight is None or len(data) <= _HEAVIEST:
         return data.weight
     part = data.weight / np.bincount(data.arm, data.weight)[data.arm]
-    row = int(np.argmax(part * (data.counts[data.arm] > _HEAVIEST)))
-    if part[row] > 0.5 and data.counts[data.arm[row]] > _HEAVIEST:
+    part *= data.counts[data.arm] > _HEAVIEST
+    if part[row := part.argmax()] > 0.5:
         raise ValueError(
             f"One row's weight of {data.weight[row]:g} is over half of all the weight of arm "
             f"{listing([data.arms.names[data.arm[row]]])}, so that row would decide the answer. "

@@ -154,11 +154,3 @@ def read_capacity(capacity: ByArm, arms: Arms) -> Array:
     if np.any(room != np.floor(room)):
         raise ValueError("capacity counts customers, so give whole numbers, not shares.")
     return room
-
-
-def read_customers(customers: object, default: int) -> float:
-    """Read the size of a campaign."""
-    size = default if customers is None else customers
-    if not isinstance(size, int | float | np.number) or not 1 <= size < np.inf:
-        raise ValueError(f"customers={customers!r} will not do. Pass the size of the campaign.")
-    return float(size)

@@ -18,6 +18,7 @@ from mtum.metrics.scores import Evaluator
 from mtum.nuisance.assignment import resolve_assignment
 from mtum.nuisance.dependence import label_p_value
 from mtum.study.campaign import Campaign
+from mtum.study.findings import in_ranges
 from mtum.study.unlisted import LEVEL, is_filled, named_like_strata
 from mtum.typing import Array
 
@@ -89,8 +90,4 @@ def _marks_only_the_treated(column: pd.Series, data: Experiment) -> bool:
 
 
 def _bands(column: pd.Series) -> Array:
-    """A code for each label, or for each range of many numbers or dates."""
-    column = as_typed(column)
-    if column.dtype.kind in "iufmM" and column.nunique() > _BANDS:
-        column = np.ceil(column.rank(pct=True) * _BANDS)
-    return pd.factorize(column, use_na_sentinel=False)[0]
+    return pd.factorize(in_ranges(as_typed(column), _BANDS), use_na_sentinel=False)[0]

@@ -105,7 +105,7 @@ class Assigner:
         if is_partitioned(table):
             if budget is not None or capacity is not None:
                 raise ValueError("A budget or capacity spans all partitions. Pass table.compute().")
-            return by_partition(partial(self._assign_partition, options=options), table)
+            return by_partition(lambda x: self._assign(x, scorer.score(x), *options)[0], table)
         table = read_frame(table)
         if not len(table):
             raise ValueError("table has no rows. Check the filter or file that produced it.")
@@ -189,9 +189,6 @@ class Assigner:
         """
         population = self._scorer.population
         return population.drift(population.features_of(read_frame(table)))
-
-    def _assign_partition(self, table: pd.DataFrame, options: tuple) -> pd.DataFrame:
-        return self._assign(table, self._scorer.score(table), *options)[0]
 
     def _assign(
         self,

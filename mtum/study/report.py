@@ -18,6 +18,7 @@ from mtum.metrics.targeting import read_curve
 from mtum.plots.embedding import as_data_uri
 from mtum.study import wording
 from mtum.study.audience import traits_by_arm
+from mtum.study.cautions import cautions
 from mtum.study.findings import Facts, Findings, in_outcome_units, in_ranges
 from mtum.study.leaderboard import NOBODY
 from mtum.study.logs import read_sent
@@ -57,7 +58,7 @@ def render(
         currency=currency or "",
         headline=wording.headline(facts),
         reasons=wording.reasons(facts, currency),
-        cautions=wording.cautions(facts),
+        cautions=cautions(facts),
         unit=wording.unit(facts, currency),
         per_gain=wording.customers(wording.per(facts)),
         per_effect=wording.customers(effect_size),

@@ -50,24 +50,11 @@ class Terms:
         )
         return replace(self, arms=arms, cost=cost, triggered_cost=triggered, eligible=eligible)
 
-    def prices(self, table: pd.DataFrame) -> dict[str, Any]:
-        """``value``, ``cost`` and ``triggered_cost`` for these rows, as keyword arguments."""
-        return {
-            "value": _look_up(self.value, table, "value"),
-            "cost": _look_up(self.cost, table, "cost"),
-            "triggered_cost": _look_up(self.triggered_cost, table, "triggered_cost"),
-        }
-
-    def eligibility(self, table: pd.DataFrame) -> dict[Arm, Array] | None:
-        """``eligible`` for these rows: a boolean column for each arm that is restricted."""
-        if self.eligible is None:
-            return None
-        allowed = self.allowed(table)
-        return {arm: allowed[:, self.arms.names.index(arm)] for arm in self.eligible}
-
     def economics(self, table: pd.DataFrame) -> Economics:
         """The values and costs of these rows."""
-        return read_economics(self.arms, table.index, **self.prices(table))
+        roles = ("value", "cost", "triggered_cost")
+        prices = {role: _look_up(getattr(self, role), table, role) for role in roles}
+        return read_economics(self.arms, table.index, **prices)
 
     def allowed(self, table: pd.DataFrame) -> Array:
         """Whether each row may get each arm, of shape (n_rows, n_arms)."""

@@ -12,8 +12,6 @@ from mtum.study.findings import Facts, Findings
 from mtum.study.leaderboard import BEST_SINGLE, NOBODY
 from mtum.typing import Arm
 
-__all__ = ["amount", "arm", "cautions", "customers", "headline", "per", "reasons", "scaled", "unit"]
-
 # Effects are said to differ at this level, shared among the treatments.
 _DIFFER = 0.025
 _TESTED = "On customers kept aside for testing, personalising"

@@ -90,6 +90,10 @@ class TreeModel(UpliftModel):
         shares = self._credit / (self._credit.sum() or 1)
         return pd.Series(shares, index=self.encoder_.names, name="importance")
 
+    def _keep_settings(self, arguments: dict[str, Any]) -> None:
+        """Store the constructor's many arguments unchanged, as scikit-learn asks."""
+        self.__dict__.update({k: value for k, value in arguments.items() if value is not self})
+
     def _defaults(self) -> dict[str, Any]:
         """Where this estimator departs from its recipe."""
         return {}

@@ -155,28 +155,7 @@ class UpliftForest(Forest):
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
-        self.control = control
-        self.criterion = criterion
-        self.recipe = recipe
-        self.honest = honest
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.min_samples_arm = min_samples_arm
-        self.min_samples_split = min_samples_split
-        self.min_child_share = min_child_share
-        self.max_features = max_features
-        self.max_samples = max_samples
-        self.bootstrap = bootstrap
-        self.n_reg = n_reg
-        self.alpha = alpha
-        self.treatment_weights = treatment_weights
-        self.pair_weights = pair_weights
-        self.normalize = normalize
-        self.max_bins = max_bins
-        self.oob = oob
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep_settings(locals())
 
 
 @documented_trees
@@ -214,6 +193,7 @@ class ConditionalInferenceForest(Forest):
     (2000, 1)
     """
 
+    level: float
     _binary_only = True
     _balanced = True
 
@@ -234,19 +214,7 @@ class ConditionalInferenceForest(Forest):
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
-        self.control = control
-        self.level = level
-        self.criterion = criterion
-        self.recipe = recipe
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.min_samples_arm = min_samples_arm
-        self.max_features = max_features
-        self.max_bins = max_bins
-        self.oob = oob
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep_settings(locals())
 
     def _defaults(self) -> dict[str, Any]:
         return {"bootstrap": True, "max_samples": 1.0}

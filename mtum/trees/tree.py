@@ -82,22 +82,7 @@ class UpliftTree(TreeModel):
         max_bins: int | None = None,
         random_state: int | None = 0,
     ) -> None:
-        self.control = control
-        self.criterion = criterion
-        self.recipe = recipe
-        self.honest = honest
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.min_samples_arm = min_samples_arm
-        self.min_samples_split = min_samples_split
-        self.min_child_share = min_child_share
-        self.n_reg = n_reg
-        self.alpha = alpha
-        self.treatment_weights = treatment_weights
-        self.pair_weights = pair_weights
-        self.normalize = normalize
-        self.max_bins = max_bins
-        self.random_state = random_state
+        self._keep_settings(locals())
 
     @property
     def nodes_(self) -> pd.DataFrame:
