@@ -110,7 +110,8 @@ class CausalForest(DirectUplift, TreeModel):
 
         The interval measures sampling error, and adds a margin for the forest's smoothing.
         Coverage is an average over customers: it is lowest where the effect is extreme or
-        changes fast. On the problem suites, 95% intervals hold 92% to 95% of the true uplifts.
+        changes fast. On the problem suites, 95% intervals hold 95% of the true uplifts,
+        and 85% on the worst problem.
 
         Parameters
         ----------

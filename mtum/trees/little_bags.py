@@ -22,7 +22,7 @@ from mtum.typing import Array
 _POOLED = 1e-3
 # No comparison of bags shows the error of smoothing. A share of one tree's variance stands in for
 # it, with a multiple of the part that is no noise. Both were set on the development problems.
-_SMOOTHING, _UNRESOLVED = 0.05, 3.0
+_SMOOTHING, _UNRESOLVED = 0.05, 4.0
 
 
 class MomentTree(NamedTuple):
@@ -79,7 +79,9 @@ def unresolved(trees: list[MomentTree], binned: Array, pooled: Array) -> float:
         _add_pulls(tree.moments, leaves, theta, inverse, spare, whole, squares)
         _add_pulls(tree.in_half, leaves, theta, inverse, spare, half, squares)
         products += half * (3 * whole - half)
-    return _UNRESOLVED * max(float(products[:, 1:].mean()) / (2 * len(trees)), 0)
+    lost = max(float(products[:, 1:].mean()) / (2 * len(trees)), 1e-12)
+    # It counts for less where the forest keeps most of what its trees find.
+    return _UNRESOLVED * lost**2 / (lost + float(theta[:, 1:].var(axis=0).mean()))
 
 
 def _regress(

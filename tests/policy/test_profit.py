@@ -98,7 +98,7 @@ def test_forecast_scales_capacity_and_reads_columns_by_name(shop):
     same = policy.allocate(uplift, "none", capacity={"email": 50}, **PRICES)
     assert result.allocation.tolist() == same.tolist()
     assert "20,000 customers" in repr(result)
-    with pytest.raises(ValueError, match="size of the campaign"):
+    with pytest.raises(ValueError, match="customers=0 will not do"):
         policy.forecast(data.y, data.treatment, uplift, "none", customers=0)
 
 
