@@ -151,7 +151,7 @@ class ThompsonBandit(LearnedPolicy):
         self._luck = np.vstack([half, -half])
         self._scaler = Scaler(training.design)
         inputs = self._scaler(training.design)
-        weight = training.weight
+        weight = training.data.relative_weight
         if data.propensity is not None:
             # A line fitted only where an arm was favoured would misjudge it elsewhere.
             weight = weight / data.received_propensity()

@@ -44,11 +44,6 @@ class Training:
         return make_folds(self.data, _FOLDS, self.seed)
 
     @cached_property
-    def weight(self) -> Array:
-        """Row weights with mean 1."""
-        return self.data.relative_weight
-
-    @cached_property
     def reward(self) -> Array:
         """The net value that each row really brought."""
         return picked(self.economics.net(self.data.y[:, None]), self.data.arm)

@@ -202,7 +202,7 @@ class PolicyGradient(LearnedPolicy):
 
     def _terms(self, training: Training) -> tuple[Array, Array | None]:
         """The objective, as ``ratio_objective`` takes it. Control's term is a constant."""
-        weight = training.weight[:, None]
+        weight = training.data.relative_weight[:, None]
         if self.objective == "doubly_robust":
             return weight * training.scores, None
         data = training.data

@@ -155,7 +155,7 @@ class PolicyTree(LearnedPolicy):
         return super()._begin(X, arms)
 
     def _fit(self, training: Training) -> None:
-        self._grow(training.coded, training.scores * training.weight[:, None])
+        self._grow(training.coded, training.scores * training.data.relative_weight[:, None])
 
     def _grow(self, coded: Array, scores: Array) -> None:
         scores = np.ascontiguousarray(scores - scores[:, :1])
