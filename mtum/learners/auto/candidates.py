@@ -1,7 +1,7 @@
 """The basis that the candidates share, and the priors that set them apart."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from math import prod
 
@@ -29,6 +29,10 @@ _SHARED, _WHOLE = 0.2, 0.25
 _SPARSE_EFFECTS = 16
 # The prior odds of a dense effect: in a candidate by itself, and after the sparse effects.
 _DENSE_ODDS, _REST_ODDS = 3.0, 0.25
+# The prior odds of the first sparse effect; then control's outcome: its sparse effects, the odds
+# of the first, and the odds of each dense part.
+_SPARSE_ODDS = 2.0
+_CONTROL_EFFECTS, _CONTROL_ODDS, _CONTROL_DENSE = 11, 5.0, 0.5
 
 
 def make_patterns(n_treatments: int) -> Array:
@@ -37,15 +41,25 @@ def make_patterns(n_treatments: int) -> Array:
     return np.vstack([alone, np.ones(n_treatments), dose][: min(n_treatments, 3)])
 
 
+def _ever_less_likely(menu: int, odds: float, count: int) -> list[Effect]:
+    return [Effect(menu, odds / np.sqrt(k + 1)) for k in range(count)]
+
+
 class Dictionary:
     """The terms worth fitting, and the choices that they form.
 
-    The terms that screening found are for the sparse candidate alone, whose prior pays for the
-    search.
+    The terms that screening found, and those ``known`` to move the baseline, are for the sparse
+    candidate alone, whose prior pays for the search.
     """
 
     def __init__(
-        self, factors: list[Factor], relevance: Array, found: Screening, n_rows: int, width: int
+        self,
+        factors: list[Factor],
+        relevance: Array,
+        found: Screening,
+        known: Sequence[Term],
+        n_rows: int,
+        width: int,
     ) -> None:
         self.factors, self.relevance, self.patterns = factors, relevance, make_patterns(width)
         self._inherited = found.inherited
@@ -71,11 +85,16 @@ class Dictionary:
         fixed = self._of("reciprocal", order)
         wanted = [(), *fixed, *self.lines, *found.singles[:10], *found.pairs[:10], *self.waves]
         wanted += found.singles[:_MOST_SCREENED] + found.pairs[:_MOST_SCREENED] + found.triples[:15]
-        wanted += [term for whole in self.wholes for term in whole] + self.products
+        wanted += [term for whole in self.wholes for term in whole] + [*known, *self.products]
         self.basis = Basis(factors, list(dict.fromkeys(wanted))[:most])
 
-    def priors(self, variance: Array) -> tuple[list[list[Choices]], dict[str, list[Effect]]]:
-        """The menus, and each candidate's effects, given the variance of every term but the 1."""
+    def priors(
+        self, variance: Array, *, pooled: bool
+    ) -> tuple[list[list[Choices]], dict[str, list[Effect]]]:
+        """The menus, and each candidate's effects, given the variance of every term but the 1.
+
+        ``pooled`` adds effects for control's outcome, whose pattern comes after the others.
+        """
         position = {term: k for k, term in enumerate(self.basis.terms[1:])}
         width, n_terms = self.patterns.shape[1], len(position)
         offsets = n_terms * np.arange(len(self.patterns))
@@ -100,11 +119,11 @@ class Dictionary:
         smooth = together(*zip((self.lines, self.waves, self.products), _SMOOTH, strict=True))
         if not lines[0].size:
             return [], {}
-        each, spread = np.arange(n_terms)[:, None], 1 / np.sqrt(variance[:, None] + _FLOOR)
+        each, singly = np.arange(n_terms)[:, None], 1 / np.sqrt(variance[:, None] + _FLOOR)
         prior = np.array([self._prior(term) for term in position])
         sparse = [
-            in_any_pattern(each, spread, (1 - FREE) * prior),
-            Choices(each + offsets[:width], spread.repeat(width, axis=1), FREE * prior),
+            in_any_pattern(each, singly, (1 - FREE) * prior),
+            Choices(each + offsets[:width], singly.repeat(width, axis=1), FREE * prior),
         ]
         for whole in self.wholes:
             terms, spread = together((whole, 1))
@@ -119,13 +138,23 @@ class Dictionary:
             for at in offsets
         ]
         linear, curved = np.arange(len(menus)).reshape(2, -1)
-        # Each further effect is less likely. The dense part comes last, for what they all leave.
-        few = [Effect(len(menus), 2 / np.sqrt(k)) for k in range(1, _SPARSE_EFFECTS + width)]
+        # The dense part comes last, for what the sparse effects leave.
+        few = _ever_less_likely(len(menus), _SPARSE_ODDS, _SPARSE_EFFECTS + width - 1)
         rest = map(Effect, [*linear, *curved], _REST_ODDS * np.tile(usual, 2))
-        return [*menus, sparse], {
-            "linear": list(map(Effect, linear, _DENSE_ODDS * usual)),
-            "smooth": list(map(Effect, curved, _DENSE_ODDS * usual)),
-            "sparse": [*few, *rest],
+        menus.append(sparse)
+        control: list[Effect] = []
+        if pooled:
+            at, one = n_terms * len(offsets), np.ones(1)
+            control = _ever_less_likely(len(menus), _CONTROL_ODDS, _CONTROL_EFFECTS)
+            menus.append([Choices(each + at, singly, prior)])
+            # The last can take up a tangled outcome whole, so that no effect is needed to help.
+            for terms, spread in (lines, together((list(position), 1))):
+                control.append(Effect(len(menus), _CONTROL_DENSE))
+                menus.append([Choices(terms + at, spread, one)])
+        return menus, {
+            "linear": [*control, *map(Effect, linear, _DENSE_ODDS * usual)],
+            "smooth": [*control, *map(Effect, curved, _DENSE_ODDS * usual)],
+            "sparse": [*control, *few, *rest],
         }
 
     def _of(self, kind: str, features: Iterable[int], most: int = 1) -> list[Term]:

@@ -30,8 +30,9 @@ from mtum.typing import Arm, Array, Features
 
 _BLOCK = 50_000
 _MOST_PROJECTED = 20_000
-# The variance of what the basis cannot express, as a share of the average posterior variance.
-_NUGGET = 0.45
+# The variance of what the basis lacks, per unit of average posterior variance: in all the terms,
+# and in the products, of which it holds only a few.
+_NUGGET, _PRODUCT_NUGGET = 0.05, 1.2
 # One thread adds its sums in the same order on every run.
 _one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 
@@ -205,7 +206,10 @@ class AutoUplift(UpliftModel):
                 groups=data.groups,
             )
             factors = factors + baseline.factors
-            stack = fit_stack(loss, factors, baseline.relevance, tails=not data.binary)
+            pooled = baseline.pooled(binned, mean, odds, weight)
+            stack = fit_stack(
+                loss, factors, baseline.relevance, tails=not data.binary, pooled=pooled
+            )
         self.weights_, self.gains_, self._basis = stack.weights, stack.gains, stack.basis
         self._candidates, self._effects = stack.coefficients, stack.blend
         self._covariance = stack.covariance
@@ -217,9 +221,10 @@ class AutoUplift(UpliftModel):
             : _MOST_PROJECTED if odds_vary else 1_000
         ]
         values, average = self._basis.evaluate(binned[rows]), weight @ odds / len(odds)
-        self._nugget = (
-            _NUGGET * np.sum(self._covariance * (values @ values.T), axis=(1, 2)) / len(rows)
-        )
+        products = np.array([len(term) > 1 for term in self._basis.terms])[:, None]
+        products = products * (values - values.mean(axis=1, keepdims=True))
+        squares = _NUGGET * values @ values.T + _PRODUCT_NUGGET * products @ products.T
+        self._nugget = np.sum(self._covariance.mean(axis=0) * squares) / len(rows)
         self._above_control = average @ self._effects
         if odds_vary and len(values) > 1:
             # New rows come without propensities, so their part is regressed on the basis.
