@@ -19,9 +19,10 @@ _MOST_ROWS = 100_000
 _MOST_NOISE_ROWS, _MOST_NOISE_LINES = 20_000, 100
 # Neither noise nor effects are expected to fall below this share of an average row's.
 _FLOOR = 0.25
-_LEADING_TERMS, _RANKING_ROWS = 25, 2_000
+_LEADING_TERMS, _RANKING_ROWS = 12, 2_000
 # If an arm's propensity has a larger standard deviation, the pooled outcome is confounded.
 _STEADY_ODDS = 0.02
+_LOUD = 1.0
 
 
 class Baseline:
@@ -75,11 +76,15 @@ class Baseline:
         self.relevance = np.append(0.65 * even + 0.3 * prognostic / prognostic.sum(), 0.05)
         return mean
 
-    def pooled(self, binned: Array, mean: Array, odds: Array, weight: Array) -> Pooled | None:
-        """What the effects' fit can use of these predictions: nothing, if the odds vary."""
-        if odds.std(axis=0).max() > _STEADY_ODDS:
+    def pooled(self, loss: Loss, mean: Array, odds: Array) -> Pooled | None:
+        """What the effects' fit can use of these predictions.
+
+        Nothing if the odds vary, or if the baseline outweighs the noise: its own errors would
+        then pass for the effects' trace.
+        """
+        if odds.std(axis=0).max() > _STEADY_ODDS or mean.var() > _LOUD * loss.target.var():
             return None
-        own = self.bin(mean)[:, 0]
+        binned, own, weight = loss.binned, loss.binned[:, -1], loss.weight
         scale, edges = self.scale[own], self.bins.edges[0, : len(self.scale) - 2]
         # The link is straight within each bin, with slope 1 / scale, and has no jumps between.
         jumps = np.cumsum(np.append([0, 0], edges * -np.diff(1 / self.scale[1:])))
@@ -87,8 +92,7 @@ class Baseline:
         link -= np.average(link, weights=weight * scale**2)
         values = self.basis.evaluate(binned[:: 1 + len(binned) // _RANKING_ROWS])
         leading = best_first(np.abs(self.coefficients) * values.std(axis=1))[:_LEADING_TERMS]
-        shares = np.average(odds, axis=0, weights=weight)
-        return Pooled(scale * link, shares, [self.basis.terms[k] for k in leading])
+        return Pooled(scale * link, odds.mean(axis=0), [self.basis.terms[k] for k in leading])
 
     def predict(self, binned: Array) -> Array:
         return np.clip(self.basis.combine(binned, self.coefficients), *self.limits)

@@ -206,7 +206,7 @@ class AutoUplift(UpliftModel):
                 groups=data.groups,
             )
             factors = factors + baseline.factors
-            pooled = baseline.pooled(binned, mean, odds, weight)
+            pooled = baseline.pooled(loss, mean, odds)
             stack = fit_stack(
                 loss, factors, baseline.relevance, tails=not data.binary, pooled=pooled
             )

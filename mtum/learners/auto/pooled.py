@@ -17,8 +17,8 @@ from mtum.typing import Array
 
 # The weight of the pooled outcome's likelihood, which is less exact than the R-loss.
 _TRUST = 0.5
-# How much larger mu_0's terms are than an effect's: at least, and per unit of signal to noise.
-_LEAST_SIZE, _SIZE = 1.5, 5.0
+# How many times larger mu_0's terms are expected to be than an effect's.
+_SIZE = 2.5
 
 
 class Trace(NamedTuple):
@@ -52,10 +52,9 @@ class Pooled(NamedTuple):
         # The last feature is the baseline itself, which would explain the outcome trivially.
         last = loss.binned.shape[1] - 1
         kept = np.array([all(basis.factors[k].feature < last for k in t) for t in basis.terms[1:]])
-        size = max(_SIZE * np.sqrt(loss.weight @ self.level**2 / own[0, 0]), _LEAST_SIZE)
         trace = Trace(
             _TRUST * np.outer(kept, kept) * (own[1:, 1:] - np.outer(own[0, 1:], means)),
             _TRUST * kept * (sums[:, 1:] - sums[:, :1] * means),
-            np.block([[patterns, patterns @ self.shares[:, None]], [0 * self.shares, size]]),
+            np.block([[patterns, patterns @ self.shares[:, None]], [0 * self.shares, _SIZE]]),
         )
         return gram[:one, :one], scores[:-1, 0, :one], trace
