@@ -11,7 +11,7 @@ from mtum.learners.auto.loss import Loss
 from mtum.learners.auto.pooled import Pooled
 from mtum.learners.auto.screening import best_first
 from mtum.nuisance.flexible import ShrunkenLine
-from mtum.trees.binning import apply_bins, learn_bins
+from mtum.trees.binning import Bins, apply_bins, learn_bins
 from mtum.typing import Array
 
 N_BINS = 64
@@ -22,7 +22,6 @@ _FLOOR = 0.25
 _LEADING_TERMS, _RANKING_ROWS = 12, 2_000
 # If an arm's propensity has a larger standard deviation, the pooled outcome is confounded.
 _STEADY_ODDS = 0.02
-_LOUD = 1.0
 
 
 class Baseline:
@@ -82,7 +81,7 @@ class Baseline:
         Nothing if the odds vary, or if the baseline outweighs the noise: its own errors would
         then pass for the effects' trace.
         """
-        if odds.std(axis=0).max() > _STEADY_ODDS or mean.var() > _LOUD * loss.target.var():
+        if odds.std(axis=0).max() > _STEADY_ODDS or mean.var() > loss.target.var():
             return None
         binned, own, weight = loss.binned, loss.binned[:, -1], loss.weight
         scale, edges = self.scale[own], self.bins.edges[0, : len(self.scale) - 2]
@@ -117,3 +116,19 @@ def noise_factor(residual: Array, binned: Array, factors: list[Factor]) -> Array
     rows = np.random.default_rng(0).permutation(len(size))[:_MOST_NOISE_ROWS]
     line = ShrunkenLine(basis.evaluate(binned[rows]).T, size[rows] / size.mean())
     return np.maximum(line.intercept + basis.combine(binned, line.slopes), np.sqrt(_FLOOR)) ** 2
+
+
+def lost_to_bins(residual: Array, coded: Array, binned: Array, bins: Bins, weight: Array) -> Array:
+    """The part of the residuals that follows each number's place within its bin.
+
+    It matters where a feature all but fixes the outcome, as last year's spending can.
+    """
+    rounded = np.flatnonzero(~bins.categorical & (bins.sizes > N_BINS // 2))[:_MOST_NOISE_LINES]
+    if not len(rounded):
+        return np.zeros(len(residual))
+    places = np.empty((len(rounded), len(coded)))
+    for place, j in zip(places, rounded, strict=True):
+        own, values = binned[:, j].astype(np.intp), np.nan_to_num(coded[:, j])
+        place[:] = values - (np.bincount(own, values) / np.bincount(own).clip(1))[own]
+    rows = np.random.default_rng(0).permutation(len(coded))[:_MOST_NOISE_ROWS]
+    return ShrunkenLine(places.T[rows], residual[rows], weight[rows]).predict(places.T)

@@ -12,7 +12,7 @@ from mtum.compiled import kernel
 from mtum.trees.binning import Bins
 from mtum.typing import Array
 
-_WAVES = 6
+_WAVES, _FEW_LEVELS = 6, 8
 _CUTS = np.arange(1, 16) / 16
 _BLOCK = 1_024
 # The prior probability that a feature acts through each kind of factor, if it has that kind.
@@ -115,6 +115,10 @@ def _curves(share: Array, centers: Array) -> dict[str, Array]:
         centred = np.array(tables) - np.dot(tables, share)[:, None]
         return np.clip(centred / np.sqrt(centred**2 @ share + 1e-12)[:, None], -4, 4) * known
 
+    if levels > _FEW_LEVELS:
+        # A code such as 999999 in an end bin would leave the other bins all but equal.
+        low, high = centers[2], centers[-2]
+        centers = centers.clip(2 * low - high, 2 * high - low)
     line = standard(centers)[0]
     cuts = np.unique(np.searchsorted(rank, _CUTS).clip(2, len(share) - 1))
     above = np.arange(len(share)) >= cuts[:, None]

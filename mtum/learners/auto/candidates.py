@@ -31,7 +31,7 @@ _SPARSE_EFFECTS = 16
 _DENSE_ODDS, _REST_ODDS = 3.0, 0.25
 # The prior odds of the first sparse effect; then control's outcome: its sparse effects, the odds
 # of the first, and the odds of each dense part.
-_SPARSE_ODDS = 2.0
+_SPARSE_ODDS = 3.0
 _CONTROL_EFFECTS, _CONTROL_ODDS, _CONTROL_DENSE = 8, 5.0, 0.5
 
 

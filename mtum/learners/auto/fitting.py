@@ -9,6 +9,7 @@ import pandas as pd
 
 from mtum.learners.auto.basis import Basis, Factor, Term
 from mtum.learners.auto.candidates import Dictionary, make_patterns
+from mtum.learners.auto.groups import Within, within_groups
 from mtum.learners.auto.labels import label_effects
 from mtum.learners.auto.loss import Loss
 from mtum.learners.auto.pooled import Pooled
@@ -72,16 +73,10 @@ def fit_stack(
     loss, unit = replace(loss, folds=np.zeros_like(loss.folds)).standardised()
     capped = loss.winsorised() if tails else loss
     losses = [loss, capped] if capped.weight[0] / loss.weight[0] > QUIETER else [loss]
-    dictionary, _ = _search(losses[-1], factors, relevance, pooled.terms if pooled else ())
-    basis, targets = dictionary.basis, np.array([each.target for each in losses])
-    total = loss.weight @ loss.target**2
-    if pooled:
-        sums = Regression(
-            dictionary, total, *pooled.moments(loss, basis, targets, dictionary.patterns)
-        )
-    else:
-        grams, scores = loss.moments(basis, targets)
-        sums = Regression(dictionary, total, grams[0], scores[:, 0])
+    within = within_groups(losses)
+    searched = within.for_screening() if within else losses[-1]
+    dictionary, _ = _search(searched, factors, relevance, pooled.terms if pooled else ())
+    basis, sums = dictionary.basis, _sum_up(losses, dictionary, pooled, within)
 
     precision, plain = sums.precision(), {"constant": _Candidate(sums.one_term(0))}
     if any(factor.kind == "reciprocal" for factor in factors):
@@ -107,13 +102,16 @@ def fit_without_each_fold(
     Bayes factor for its having an effect by itself.
     """
     loss, unit = loss.standardised()
-    dictionary, evidence = _search(loss, factors, relevance)
+    within = within_groups([loss])
+    dictionary, evidence = _search(within.for_screening() if within else loss, factors, relevance)
     grams, scores = loss.moments(dictionary.basis, loss.target[None])
     totals = np.bincount(loss.folds, loss.weight * loss.target**2)
     by_fold = (grams, scores.swapaxes(0, 1), totals)
     thetas, precision = [], 0.0
-    for gram, score, total in zip(*(part.sum(axis=0) - part for part in by_fold), strict=True):
-        sums = Regression(dictionary, total, gram, score)
+    for fold in range(len(totals)):
+        gram, score, total = (part.sum(axis=0) - part[fold] for part in by_fold)
+        apart = within.without(fold).moments(dictionary.basis, gram) if within else None
+        sums = Regression(dictionary, total, gram, score, within=apart)
         precision = precision or sums.precision()
         fitted = sums.candidates and sums.sample("sparse", precision, FEW_SWEEPS)
         thetas.append(fitted[0] if fitted else sums.one_term(0))
@@ -126,6 +124,19 @@ def _search(
     width = loss.arms.shape[1]
     found = screen(loss, factors, relevance, make_patterns(width))
     return Dictionary(factors, relevance, found, known, len(loss), width), found.evidence
+
+
+def _sum_up(
+    losses: list[Loss], dictionary: Dictionary, pooled: Pooled | None, within: Within | None
+) -> Regression:
+    loss, basis, targets = losses[0], dictionary.basis, np.array([each.target for each in losses])
+    if pooled:
+        gram, scores, trace = pooled.moments(loss, basis, targets, dictionary.patterns)
+    else:
+        (gram,), by_fold = loss.moments(basis, targets)
+        scores, trace = by_fold[:, 0], None
+    total, apart = loss.weight @ loss.target**2, within.moments(basis, gram) if within else None
+    return Regression(dictionary, total, gram, scores, trace, apart)
 
 
 def _sample(sums: Regression, losses: list[Loss], precision: float) -> dict[str, _Candidate]:

@@ -16,7 +16,7 @@ from mtum.docstrings import documented
 from mtum.inputs import Experiment
 from mtum.inputs.columns import by_partition, is_partitioned
 from mtum.inputs.options import require_number
-from mtum.learners.auto.baseline import N_BINS, Baseline, noise_factor
+from mtum.learners.auto.baseline import N_BINS, Baseline, lost_to_bins, noise_factor
 from mtum.learners.auto.basis import make_factors
 from mtum.learners.auto.fitting import fit_stack
 from mtum.learners.auto.loss import Loss
@@ -195,6 +195,7 @@ class AutoUplift(UpliftModel):
             own, odds = baseline.bin(mean), data.propensity_by_arm()[:, 1:]
             variance = baseline.variance[own[:, 0]]
             if not data.binary:
+                residual -= lost_to_bins(residual, coded, binned, self._bins, weight)
                 variance *= noise_factor(residual / np.sqrt(variance), binned, factors)
             loss = Loss(
                 binned=np.hstack([binned, own]),

@@ -18,7 +18,7 @@ from mtum.typing import Array
 # The weight of the pooled outcome's likelihood, which is less exact than the R-loss.
 _TRUST = 0.5
 # How many times larger mu_0's terms are expected to be than an effect's.
-_SIZE = 2.5
+_SIZE = 3.0
 
 
 class Trace(NamedTuple):

@@ -19,7 +19,8 @@ FEW_SWEEPS, MANY_SWEEPS = 24, 200
 class Regression:
     """A loss's sums, with a row of ``scores`` for each target.
 
-    The sampler does not see the treatments' intercepts, which are profiled out.
+    The sampler does not see the treatments' intercepts, which are profiled out. It uses the
+    sums ``within`` groups in place of the loss's own, if there are any.
     """
 
     def __init__(
@@ -29,17 +30,18 @@ class Regression:
         gram: Array,
         scores: Array,
         trace: Trace | None = None,
+        within: tuple[Array, Array] | None = None,
     ) -> None:
         self.gram, self.scores, self.total = gram, scores, total
         self.width, self.n_terms = dictionary.patterns.shape[1], len(dictionary.basis.terms)
         self.first = first = np.arange(len(gram)) % self.n_terms == 0
-        self.intercept_variance = np.linalg.inv(gram[first][:, first] + np.eye(self.width) / _FLAT)
-        cross = gram[first][:, ~first]
-        self.slopes = self.intercept_variance @ cross
-        information = gram[~first][:, ~first] - cross.T @ self.slopes
-        self.profiled = scores[:, ~first] - scores[:, first] @ self.slopes
+        self.intercept_variance, self.slopes, information, self.profiled = _profile(
+            gram, scores, first
+        )
         by_term = information.diagonal().reshape(self.width, -1).sum(axis=0).clip(0)
         variance, patterns = by_term / (gram.diagonal()[first].sum() or 1), dictionary.patterns
+        if within:
+            information, self.profiled = _profile(*within, first)[2:]
         if trace:
             information, patterns = block_diag(information, trace.information), trace.patterns
             self.profiled = np.hstack([self.profiled, trace.scores])
@@ -73,3 +75,12 @@ class Regression:
         before, after = self.total + np.sum((both @ self.gram - 2 * self.scores[0]) * both, axis=1)
         ratio = before / max(after, 1e-4 * before) if before > 0 else 1.0
         return ratio if ratio > QUIETER else 1.0
+
+
+def _profile(gram: Array, scores: Array, first: Array) -> tuple[Array, Array, Array, Array]:
+    """The intercepts' variance and their slopes on the rest; the rest's information and scores."""
+    variance = np.linalg.inv(gram[first][:, first] + np.eye(first.sum()) / _FLAT)
+    cross = gram[first][:, ~first]
+    slopes = variance @ cross
+    information = gram[~first][:, ~first] - cross.T @ slopes
+    return variance, slopes, information, scores[:, ~first] - scores[:, first] @ slopes

@@ -26,8 +26,8 @@ from mtum.typing import Array
 # The size sigma is an effect's standard deviation over the rows, in units of the noise's. Its
 # prior is log-normal, on a grid.
 _STEPS = np.arange(-3, 5)
-SIZES = 0.085 * 2.2**_STEPS
-LOG_SIZE_PRIOR = log_softmax(-0.6 * _STEPS**2)
+SIZES = 0.08 * 2.2**_STEPS
+LOG_SIZE_PRIOR = log_softmax(-0.9 * _STEPS**2)
 # The share of the sweeps that is discarded while the sampler finds its way.
 _BURN_IN = 0.15
 
