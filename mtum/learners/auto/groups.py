@@ -32,7 +32,7 @@ class Within(NamedTuple):
     removed: Array
 
     def for_screening(self) -> Loss:
-        """The last target's rows, as if independent. It understates the terms that vary by group."""
+        """The last target, as if rows were independent. It understates terms that vary by group."""
         return replace(self.loss, target=self.residuals[-1], groups=None).standardised()[0]
 
     def without(self, fold: int) -> "Within":
