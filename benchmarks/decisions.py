@@ -6,7 +6,7 @@ python benchmarks/decisions.py analyze    the same for analyze, then assign
 python benchmarks/decisions.py mtum       the same for mtum's other learners
 python benchmarks/decisions.py peers      the same for causalml, EconML and stochtree (slow)
 python benchmarks/decisions.py speed      AutoUplift's time, up to a million rows
-python benchmarks/decisions.py gap        analyze beside AutoUplift, on twenty seeds
+python benchmarks/decisions.py seeds      the --methods given, on ten seeds of every problem
 python benchmarks/decisions.py uniform    what both keep when effects do not vary
 
 --suites, --problems and --methods narrow a refit. Methods named together are timed side by side.
@@ -103,7 +103,7 @@ def judge(truth, estimate, low=None, high=None):
     return {name: round(score, 4) for name, score in scores.items()}
 
 
-def measure(methods, suites, problems):
+def measure(methods, suites, problems, seeds=None):
     """Yield a row per fit. A method for binary outcomes skips the other problems."""
     warm_up = make_problem("small", 500)
     for method in methods.values():
@@ -112,7 +112,7 @@ def measure(methods, suites, problems):
         (suite, name, min(problem.rows, SUITES[suite].most_rows), seed)
         for suite in suites
         for name, problem in SUITES[suite].problems.items()
-        for seed in SUITES[suite].seeds[: None if problem.held_out else 1]
+        for seed in seeds or SUITES[suite].seeds[: None if problem.held_out else 1]
         if not problems or name in problems
     ]
     for suite, problem, rows, seed in progress(runs, "problems"):
@@ -179,15 +179,24 @@ def speed():
     markdown(pd.DataFrame(times).T.rename_axis("problem, rows"))
 
 
-def gap():
-    """One seed can move a suite's mean by more than the two differ, so this takes twenty."""
-    both, rows = METHODS["auto"] | METHODS["analyze"], []
-    for name, seed in progress(list(product(REALISTIC_PROBLEMS, range(101, 121))), "problems"):
-        train, fresh = make_problem(name, None, seed), make_problem(name, 2_500, seed + 1_000)
-        results = both["AutoUplift"](train, fresh.X)[0], both["analyze"](train, fresh.X)
-        rows.append([judge(fresh.truth, result)["regret"] for result in results])
-    table = pd.DataFrame(rows, columns=list(both)).eval("gap = analyze - AutoUplift")
-    print(table.agg(["mean", "sem"]).round(3))
+def seeds(methods, suites, problems):
+    """One seed can move a suite's mean by more than two methods differ, so this takes ten."""
+    results = pd.DataFrame(measure(methods, suites, problems, range(101, 111)))
+    for suite, rows in results.groupby("suite"):
+        print(f"\n## {suite}")
+        for score in rows.columns.drop(KEY):
+            table = rows.pivot_table(score, ["problem", "seed"], "method", sort=False)
+            by_problem, by_seed = table.groupby("problem").mean(), table.groupby("seed").mean()
+            first = by_seed.iloc[:, 0]
+            summary = {
+                "mean": table.mean(),
+                "lowest problem": by_problem.min(),
+                "first, as a share of it": first.mean() / by_seed.mean(),
+                "error of the share": by_seed.rdiv(first, axis=0).sem(),
+                "less the first": by_seed.sub(first, axis=0).mean(),
+                "error of that": by_seed.sub(first, axis=0).sem(),
+            }
+            print(pd.DataFrame(summary).rename_axis(score).round(3).to_string())
 
 
 def uniform():
@@ -206,19 +215,20 @@ def uniform():
 
 
 if __name__ == "__main__":
-    jobs = {"report": report, "speed": speed, "gap": gap, "uniform": uniform}
+    jobs = {"report": report, "speed": speed, "uniform": uniform}
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("job", nargs="?", default="report", choices=[*jobs, *METHODS])
+    parser.add_argument("job", nargs="?", default="report", choices=[*jobs, "seeds", *METHODS])
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--problems", nargs="+", choices=[*PROBLEMS, *REALISTIC_PROBLEMS])
     parser.add_argument("--methods", nargs="+")
     options = parser.parse_args()
-    if options.job == "peers":
+    if options.job in ("peers", "seeds"):
         warnings.simplefilter("ignore")
     with threadpool_limits(1), parallel_config(backend="sequential"):
         if options.job in jobs:
             jobs[options.job]()
         else:
             offered = ChainMap(*METHODS.values())
-            chosen = {name: offered[name] for name in options.methods or METHODS[options.job]}
-            record(measure(chosen, options.suites, options.problems))
+            names = options.methods or METHODS.get(options.job, ["AutoUplift", "analyze"])
+            chosen = {name: offered[name] for name in names}, options.suites, options.problems
+            seeds(*chosen) if options.job == "seeds" else record(measure(*chosen))

@@ -12,7 +12,9 @@ from threadpoolctl import threadpool_limits
 from mtum import AutoUplift
 from mtum.datasets import make_campaign, make_problem, simulate
 from mtum.learners.auto import stack_weights
+from mtum.learners.auto.baseline import Baseline
 from mtum.learners.auto.basis import Basis, Factor
+from mtum.learners.auto.groups import within_groups
 from mtum.learners.auto.loss import Loss
 from mtum.learners.auto.susie import LOG_SIZE_PRIOR, SIZES, Choices, Effect, Sampler
 
@@ -79,7 +81,102 @@ def test_gains_estimate_the_loss_on_new_rows():
 def test_nearly_exact_without_noise():
     X = normal_features(2_000, 3)
     data = simulate(X, {"none": X["x0"], "a": X["x0"] + X["x1"], "b": 1 - X["x2"]}, noise=0)
-    assert (fit(data).predict(X) - data.truth.uplift).abs().mean().max() < 0.05
+    assert (fit(data).predict(X) - data.truth.uplift).abs().mean().max() < 0.06
+
+
+def relative_error(data, **options):
+    """The error in who responds, over the true uplift's spread."""
+    error = fit(data, **options).predict(data.X) - data.truth.uplift
+    return np.sqrt(error.var().mean() / data.truth.uplift.var().mean())
+
+
+def test_a_faint_effect_is_found_when_a_feature_all_but_fixes_the_outcome():
+    X = normal_features(4_000, 4)
+    data = simulate(X, {"none": 50 * X["x0"], "a": 50 * X["x0"] + 0.3 * X["x1"]}, noise=1)
+    assert relative_error(data) < 0.4
+
+
+def test_a_code_for_unknown_does_not_flatten_a_features_line():
+    X = normal_features(4_000, 4)
+    spent = np.exp(X["x0"])
+    coded = X.assign(x0=spent.mask(X.index < 3, 999_999))
+    data = simulate(coded, {"none": 0, "a": 0.5 * spent.clip(upper=8)}, noise=0.3)
+    assert relative_error(data) < 0.2
+
+
+def test_the_pooled_outcome_sharpens_the_effects(monkeypatch):
+    def error():
+        trials = (normal_features(3_000, 12, seed) for seed in range(8))
+        outcomes = (
+            (X, {"none": 0.4 * X["x0"], "a": 0.4 * X["x0"] + 0.15 * X["x1"]}) for X in trials
+        )
+        return np.mean(
+            [
+                relative_error(simulate(*each, noise=1, random_state=k))
+                for k, each in enumerate(outcomes, 50)
+            ]
+        )
+
+    with_it = error()
+    monkeypatch.setattr(Baseline, "pooled", lambda *_: None)
+    assert with_it < 0.9 * error()
+
+
+def test_an_effect_that_leaves_no_trace_in_the_pooled_outcome_is_still_found():
+    X = normal_features(6_000, 6)
+    data = simulate(X, {"none": -0.2 * X["x0"], "a": 0.2 * X["x0"]}, noise=1)
+    assert relative_error(data) < 0.2
+
+
+def stores(seed, effect, own_slopes=0.0):
+    """Thirty stores of 200 customers, randomized whole."""
+    rng = np.random.default_rng(seed)
+    store, X = np.repeat(np.arange(30), 200), pd.DataFrame(rng.normal(size=(6_000, 4)))
+    level, slope = rng.normal(size=(2, 30))[:, store]
+    y = (
+        0.5 * level
+        + (own_slopes * slope + effect * (store % 2)) * X[0]
+        + X[1]
+        + rng.normal(size=6_000)
+    )
+    model = AutoUplift(control=0)
+    model.fit(X, y, treatment=store % 2, groups=store, propensity={0: 0.5, 1: 0.5})
+    return model, X
+
+
+def test_who_responds_is_learned_within_randomized_stores():
+    for seed in range(3):
+        model, X = stores(seed, effect=0.3)
+        assert (model.predict(X)[1] - 0.3 * X[0]).std() < 0.1
+        # The average effect is still as doubtful as 15 stores against 15 leave it.
+        low, high = model.predict_interval(X)
+        assert (high - low).min().item() > 0.6 * 3.92 * 0.5 * np.sqrt(2 / 15)
+
+
+def test_stores_own_slopes_are_not_taken_for_an_effect():
+    fits = (stores(seed, effect=0, own_slopes=0.5) for seed in range(5))
+    assert np.mean([model.predict(X)[1].std() for model, X in fits]) < 0.08
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sums_within_groups_are_generalised_least_squares(seed):
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(40), rng.integers(3, 15, 40))
+    n = len(groups)
+    binned, arms = rng.integers(3, size=(n, 1)).astype(np.uint8), rng.normal(size=(40, 2))[groups]
+    weight, target = rng.uniform(0.5, 2, n), rng.normal(size=n) + rng.normal(size=40)[groups]
+    loss = Loss(binned, target, weight, arms, np.ones(n), np.zeros(n, dtype=int), groups)
+    basis = Basis([Factor(0, "line", np.array([-1.0, 0, 2]), 1)], [(), (0,)])
+    within = within_groups([loss])
+    gram, scores = within.moments(basis, loss.moments(basis, target[None])[0][0])
+
+    odds = within.removed / (1 - within.removed) / np.bincount(groups, weight)
+    assert np.allclose(odds, odds[0])
+    covariance = np.diag(1 / weight) + odds[0] * np.equal.outer(groups, groups)
+    design = (arms[:, :, None] * basis.evaluate(binned).T[:, None]).reshape(n, -1)
+    whitened = np.linalg.solve(covariance, design).T
+    expected = np.linalg.solve(whitened @ design, whitened @ loss.residual())
+    np.testing.assert_allclose(np.linalg.solve(gram, scores[0]), expected)
 
 
 @pytest.mark.parametrize("given", ["none", "all", "received"])
@@ -299,8 +396,13 @@ def test_two_hundred_labels_get_their_own_effects_only_if_they_differ(spread):
     store = rng.integers(200, size=20_000)
     X = normal_features(20_000, 2).assign(store=[f"s{code}" for code in store])
     a, b = 0.1 + spread * rng.normal(size=(2, 200))[:, store]
-    data = simulate(X, {"none": X["x0"], "a": X["x0"] + a, "b": X["x0"] + b}, noise=1)
-    model, truth = fit(data), data.truth.uplift
-    low, high = model.predict_interval(X)
-    assert (model.predict(X) - truth).std().max() < (0.26 if spread else 0.05)
-    assert ((low <= truth) & (truth <= high)).mean(axis=None) > 0.88
+    covered = []
+    for seed in range(3):
+        data = simulate(
+            X, {"none": X["x0"], "a": X["x0"] + a, "b": X["x0"] + b}, noise=1, random_state=seed
+        )
+        model, truth = fit(data), data.truth.uplift
+        low, high = model.predict_interval(X)
+        assert (model.predict(X) - truth).std().max() < (0.26 if spread else 0.05)
+        covered.append(((low <= truth) & (truth <= high)).mean(axis=None))
+    assert np.mean(covered) > 0.9

@@ -26,12 +26,11 @@ _FLOOR = 0.3
 # Prior weights: of a pattern that moves several treatments, beside one that moves one, and of a
 # feature's whole curve.
 _SHARED, _WHOLE = 0.2, 0.25
-_SPARSE_EFFECTS = 16
+# The number of sparse effects with one treatment, and the prior odds of the first.
+_SPARSE_EFFECTS, _SPARSE_ODDS = 16, 3.0
 # The prior odds of a dense effect: in a candidate by itself, and after the sparse effects.
 _DENSE_ODDS, _REST_ODDS = 3.0, 0.25
-# The prior odds of the first sparse effect; then control's outcome: its sparse effects, the odds
-# of the first, and the odds of each dense part.
-_SPARSE_ODDS = 3.0
+# Control's outcome: its number of sparse effects, and the odds of the first and of a dense part.
 _CONTROL_EFFECTS, _CONTROL_ODDS, _CONTROL_DENSE = 8, 5.0, 0.5
 
 

@@ -9,13 +9,15 @@ from scipy.special import softmax
 
 from mtum.learners.auto.basis import Basis, Factor
 from mtum.learners.auto.loss import Loss
-from mtum.learners.auto.susie import LOG_SIZE_PRIOR, SIZES
+from mtum.learners.auto.susie import size_prior
 from mtum.typing import Array
 
 # The prior odds that a feature's remaining labels differ in their effects.
 _ODDS = 0.2
 # Fewer labels than this say too little about how much labels differ.
 _FEWEST = 8
+# Many labels pin the size down, so its grid is a fine one.
+_SIZES, _LOG_SIZE_PRIOR = size_prior(steps_apart=0.2)
 
 
 def label_effects(
@@ -45,10 +47,10 @@ def label_effects(
         values, axes = np.linalg.eigh((counted * blocks).T)
         rotated = np.einsum("lka,kl->la", axes, score)
 
-        ratio = SIZES[:, None, None] ** 2 * values.clip(0)
-        variance = SIZES[:, None, None] ** 2 / (1 + ratio)
+        ratio = _SIZES[:, None, None] ** 2 * values.clip(0)
+        variance = _SIZES[:, None, None] ** 2 / (1 + ratio)
         evidence = np.sum(variance * rotated**2 - np.log1p(ratio), axis=(1, 2)) / 2
-        chance = softmax(np.append(evidence + LOG_SIZE_PRIOR, -np.log(_ODDS)))[:-1]
+        chance = softmax(np.append(evidence + _LOG_SIZE_PRIOR, -np.log(_ODDS)))[:-1]
         variance = np.tensordot(chance, variance, 1) * counted[:, None]
         mean = np.einsum("lka,la->kl", axes, variance * rotated)
         spread = np.sqrt(np.einsum("lka,la->kl", axes**2, variance))

@@ -63,10 +63,12 @@ class AutoUplift(UpliftModel):
       ``linear`` and ``smooth`` for the rest.
     - ``robust``: ``sparse`` on winsorised residuals, for a long-tailed outcome.
 
-    The posteriors come from Gibbs sampling. The candidates are stacked (Breiman 1996) by the
-    loss that they can expect on new rows (Stein 1981), leaning toward the last two. Where the
-    data show little, effects are shrunk toward a constant. A feature with too many labels for
-    the basis gets a random effect for each. Fitting uses one core.
+    The posteriors come from Gibbs sampling. With fixed odds and a noisy outcome, they also use
+    the trace that an effect leaves in m. The candidates are stacked (Breiman 1996) by the loss
+    that they can expect on new rows (Stein 1981), leaning toward the last two. Where the data
+    show little, effects are shrunk toward a constant. A feature with too many labels for the
+    basis gets a random effect for each, and so do ``groups`` that share their noise. Fitting
+    uses one core.
 
     Parameters
     ----------

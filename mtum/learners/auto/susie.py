@@ -23,11 +23,17 @@ from scipy.special import log_softmax
 from mtum.compiled import helper, kernel
 from mtum.typing import Array
 
-# The size sigma is an effect's standard deviation over the rows, in units of the noise's. Its
-# prior is log-normal, on a grid.
-_STEPS = np.arange(-3, 5)
-SIZES = 0.08 * 2.2**_STEPS
-LOG_SIZE_PRIOR = log_softmax(-0.9 * _STEPS**2)
+
+def size_prior(steps_apart: float) -> tuple[Array, Array]:
+    """A grid of sizes sigma, and their log probabilities under a log-normal prior.
+
+    The size is an effect's standard deviation over the rows, in units of the noise's.
+    """
+    steps = np.arange(-3, 4.01, steps_apart)
+    return 0.08 * 2.2**steps, log_softmax(-0.9 * steps**2)
+
+
+SIZES, LOG_SIZE_PRIOR = size_prior(steps_apart=1)
 # The share of the sweeps that is discarded while the sampler finds its way.
 _BURN_IN = 0.15
 
