@@ -32,15 +32,18 @@ SHAPES = {
     "Moving threshold": lambda x, d: baseline(x) + 2 * expit(15 * (d - 0.5 - 0.15 * x[2])),
     "One segment": lambda x, d: baseline(x) + 2.5 * np.sqrt(d) * ((x[1] > 0) & (x[2] > -0.5)),
     "Yes or no": lambda x, d: expit(x[0] - 1 + (1.5 + x[1]) * np.sqrt(d)),
+    "Moving speed": lambda x, d: baseline(x) + 2 * np.tanh(d * np.exp(0.5 + 0.6 * (x[1] + x[2]))),
 }
-# These were written once the method was finished.
+# These played no part in developing the method.
 FRESH = {
     "Overdose": lambda x, d: baseline(x) + 4 * d * (1 - d * (1 + expit(2 * x[6]))),
     "Any dose will do": lambda x, d: baseline(x) + (d > 0) * (0.8 + 0.5 * np.abs(x[2])),
     "Two kinds": lambda x, d: baseline(x) + np.where(x[7] > 0.25, 2 * d**3, np.sin(np.pi * d)),
-    "Moving speed": lambda x, d: baseline(x) + 2 * np.tanh(d * np.exp(0.5 + 0.6 * (x[1] + x[2]))),
     "Product of features": lambda x, d: baseline(x) + np.log1p(3 * d) * (0.5 + 0.5 * x[1] * x[6]),
     "Yes or no, late": lambda x, d: expit(0.7 * baseline(x) - 1 + 2.5 * d**2 * (x[2] < 0.4)),
+    "Moving cap": lambda x, d: baseline(x) + 3 * np.minimum(d, expit(x[6] - 0.5 * x[0])),
+    "Moving curvature": lambda x, d: baseline(x) + 2 * d ** np.exp(0.5 * x[7] - 0.4 * x[2]),
+    "Yes or no, put off": lambda x, d: expit(0.5 * x[3] + 3 * d - 4 * expit(2 * x[6]) * d**2),
 }
 
 
@@ -87,7 +90,7 @@ METHODS = {
 }
 
 
-def accuracy(n=5_000, repeats=4):
+def accuracy(n=5_000, repeats=12):
     print_header("Shape", *METHODS, "Ratio to the best other")
     for method in METHODS.values():
         method(*draw("Linear", 500, 0), np.zeros((1, 8)))

@@ -5,7 +5,9 @@ from itertools import product
 from typing import Self
 
 import numpy as np
+from scipy.interpolate import BSpline, make_interp_spline
 
+from mtum.learners.auto.loss import Loss
 from mtum.typing import Array
 
 _KNOTS, _BENDS = 65, 10
@@ -28,9 +30,7 @@ class Spline:
     def learn(cls, doses: Array, weight: Array) -> Self:
         """Demmler and Reinsch's basis, with knots at quantiles, and room for a steep start."""
         knots = np.unique(np.quantile(doses, np.linspace(0, 1, _KNOTS), method="nearest"))
-        left, past = _place(doses, knots)
-        mass = np.bincount(np.r_[left, left + 1], np.r_[weight * (1 - past), weight * past])
-        mass = mass / mass.sum()
+        mass = weight / weight.sum() @ BSpline.design_matrix(doses, np.pad(knots, 1, "edge"), 1)
         share = (knots - knots[0]) / np.ptp(knots)
         # Stretching the scale where many units lie lets the curves bend more there.
         at = share + (np.cumsum(mass) - mass / 2)
@@ -44,34 +44,28 @@ class Spline:
         return cls(knots, curves / root, saturating / np.linalg.norm(saturating, axis=1)[:, None])
 
     def __call__(self, doses: Array) -> Array:
-        left, past = _place(doses, self.knots)
-        return self.heights[left] + np.diff(self.heights, axis=0)[left] * past[:, None]
+        return make_interp_spline(self.knots, self.heights, k=1)(doses.clip(*self.knots[[0, -1]]))
 
-    def regress(self, columns: Array, y: Array, weight: Array) -> Array:
-        """Regress y on a column for each curve, averaging over priors by their marginal likelihood.
+    def regress(self, loss: Loss, like: Array, by: Array | float = 1, doubt: float = 0) -> Array:
+        """The curve that, times ``by``, fits the loss. ``doubt`` is the prior odds of none at all.
 
-        Each prior is a line, perhaps a saturating shape, and bends of some size around them.
+        Priors are averaged by likelihood: a line, a saturating shape or ``like``, with bends.
         """
-        weighted = columns.T * weight
-        gram, cross, total = weighted @ columns, weighted @ y, weight @ y**2
+        columns, y, unit = loss.z.T * by, loss.target, loss.weight @ loss.z[:, 0] ** 2
+        weighted = columns * loss.weight
+        gram, cross, total = weighted @ columns.T, weighted @ y, loss.weight @ y**2
         if not (gram[0, 0] and total):
             return np.zeros(len(gram))
         order, line = np.arange(len(gram)).clip(1), np.eye(len(gram))[0]
         # Wide enough for the effect that there seems to be.
-        wide = 10 + cross @ cross / gram[0, 0] / (total / len(y))
+        wide = 10 + cross @ cross / unit / (total / len(y))
         trends = [np.outer(line, line) + np.outer(s, s) for s in (line, line, *self.saturating)]
+        trends += [np.outer(like, like) / (like @ like or 1)] * 3 * int(like.any())
         bends = [np.diag(size * order**-decay) for size, decay in product(_SIZES, _DECAYS)]
-        priors = np.array([wide * a + b for a, b in product(trends, bends)]) / gram[0, 0]
+        priors = np.array([wide * a + b for a, b in product(trends, bends)]) / unit
         systems = np.eye(len(gram)) + priors @ gram
         slopes = np.linalg.solve(systems, priors @ cross[:, None])[:, :, 0]
         unexplained = np.maximum(total - slopes @ cross, 1e-12 * total)
-        misfit = len(y) * np.log(unexplained) + np.linalg.slogdet(systems)[1]
-        belief = np.exp((misfit.min() - misfit) / 2)
-        return belief @ slopes / belief.sum()
-
-
-def _place(doses: Array, knots: Array) -> tuple[Array, Array]:
-    """The knot below each dose, and the share of the way from there to the next."""
-    position = np.interp(doses, knots, np.arange(len(knots)))
-    left = np.minimum(position.astype(np.intp), len(knots) - 2)
-    return left, position - left
+        misfit = len(y) * np.log(unexplained / total) + np.linalg.slogdet(systems)[1]
+        belief = np.exp((misfit.min() - misfit) / 2) / len(priors)
+        return belief @ slopes / (belief.sum() + doubt * np.exp(misfit.min() / 2))

@@ -1,15 +1,20 @@
 """The outcome by features and dose: a baseline, a common curve, and a few ways to depart from it.
 
-    mu(x, d) = m(x) + s(x) [g(d) + f_1(x) g_1(d) + f_2(x) g_2(d) + ...]
+    mu(x, d) = m(x) + s(x) [g(d) + h_1(f_1(x), d) + h_2(f_2(x), d) + ...]
 
-Every curve g is a spline, centred on the doses that units like x got. Given a curve, its profile
-f is the effect of a treatment of size g(d), which AutoUplift's stack can fit. Given the profile,
-the curve is a small regression. The two steps alternate, for one product after another.
+Each h is a cubic in its profile f, whose coefficients are curves in the dose, so a peak or a speed
+can move with f. Every curve is a spline, centred on the doses that units like x got. Given h, the
+profile is the effect of a treatment of size dh/df, which AutoUplift's stack can fit. Given the
+profile, each curve is a small regression.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from numpy.polynomial.polynomial import polyder, polyfit, polyval
+from scipy.special import logsumexp
 
 from mtum.arrays import picked
 from mtum.inputs import Experiment
@@ -22,27 +27,15 @@ from mtum.progress import progress
 from mtum.trees.binning import apply_bins, learn_bins
 from mtum.typing import Array
 
-_SEARCH_ROWS = 50_000
+_SEARCH_ROWS, _MOST_PROFILES, _MOST_ROUNDS = 50_000, 5, 3
 # The gains on new rows, in units of chi-squared, which show that features move the effect or dose.
 _MOVES_EFFECT, _MOVES_DOSE = 4.0, 10.0
-_STARTS, _MOST_FAILURES, _MOST_ROUNDS = 4, 2, 5
-# A curve has settled when its correlation with the last one reaches this.
-_SETTLED = 0.995
-# A starting curve must keep this much of its length once those already tried are taken out.
-_NEW = 0.4
+# The chi-squared to expect of a real term on each of the smoothest curves, and a scan's log odds.
+_SIGNALS, _FAINT, _CLEAR = 20 / np.arange(1, 6) ** 2, 1.0, 3.0
+# Steps end when dh/df correlates this well with the last, or one loses this much chi-squared.
+_SETTLED, _WORSE = 0.99, 30.0
 # If the features explain this share of the dose's variance, what is left is rounding.
 _FIXED = 0.98
-
-
-@dataclass(frozen=True)
-class Profile:
-    """A function of the features."""
-
-    basis: Basis
-    coefficients: Array
-
-    def __call__(self, binned: Array) -> Array:
-        return self.basis.combine(binned, self.coefficients)
 
 
 class Surface:
@@ -69,13 +62,15 @@ class Surface:
         if not data.binary:
             variance *= noise_factor(residual / np.sqrt(variance), binned, self._factors)
 
+        every = self._factors + baseline.factors
+        terms = [(k,) for k, factor in enumerate(every) if factor.kind in ("line", "label", "wave")]
+        self._probes = Basis(every, [t for t in baseline.basis.terms if len(t) != 1] + terms)
         ones = np.ones(len(data))
         plain = Loss(
             np.hstack([binned, own]), ones, weight, ones[:, None], ones, folds, data.groups
         )
         curves = self._centre(self.spline(dose), plain)
-        self._factors = self._factors + baseline.factors
-        scale = baseline.scale[own[:, 0]]
+        self._factors, scale = every, baseline.scale[own[:, 0]]
         loss = replace(plain, target=residual, weight=weight / variance, arms=curves, scale=scale)
         self._fit_effects(loss, tails=not data.binary)
 
@@ -85,7 +80,7 @@ class Surface:
         mean = self._baseline.predict(binned)
         own = self._baseline.bin(mean)
         binned = np.hstack([binned, own])
-        theta = self._common + sum(np.outer(f(binned), curve) for f, curve in self._products)
+        theta = self._common + sum(polyval(f(binned), h).T for f, h in self._parts)
         theta = theta * self._baseline.scale[own]
         for j, expected in self._expected.items():
             mean = mean - theta[:, j] * expected(binned)
@@ -99,10 +94,10 @@ class Surface:
         self._expected, before = {}, curves[:, 0].var()
         for j, column in enumerate(curves.T):
             loss = replace(plain, target=column).sample(_SEARCH_ROWS)
-            if _gain(self._stack(loss, tails=False)) > _MOVES_DOSE:
+            if _scan(loss, self._probes)[0] > 0 and _gain(self._stack(loss, False)) > _MOVES_DOSE:
                 relevance = self._baseline.relevance
                 basis, by_fold, _ = fit_without_each_fold(loss, self._factors, relevance)
-                self._expected[j] = Profile(basis, by_fold.mean(axis=0))
+                self._expected[j] = partial(basis.combine, coefficients=by_fold.mean(axis=0))
                 column -= picked(basis.combine(plain.binned, by_fold.T), plain.folds)
             # The first two curves show a shift in the doses' level or spread. The rest then follow.
             elif j:
@@ -117,43 +112,79 @@ class Surface:
         return curves
 
     def _fit_effects(self, loss: Loss, tails: bool) -> None:
-        z = loss.z
-        self._common = self.spline.regress(z, loss.target, loss.weight)
-        self._products: list[tuple[Profile, Array]] = []
-        left, tried = loss.target - z @ self._common, np.empty((z.shape[1], 0))
-        # Units most often differ in how much of the common curve they get, so that goes first.
-        for start in progress([_unit(self._common), *np.eye(z.shape[1])[:_STARTS]], "curves"):
-            curve = start - tried @ (start @ tried)
-            if (
-                np.linalg.norm(curve) < _NEW
-                or tried.shape[1] >= len(self._products) + _MOST_FAILURES
-            ):
-                continue
-            profile, curve = self._fit_product(replace(loss, target=left), _unit(curve), tails)
-            tried = np.linalg.qr(np.column_stack([tried, curve]))[0]
-            if profile:
-                self._products.append((profile, curve))
-                left = left - profile(loss.binned) * (z @ curve)
-        self._common = self.spline.regress(z, left + z @ self._common, loss.weight)
-
-    def _fit_product(self, loss: Loss, curve: Array, tails: bool) -> tuple[Profile | None, Array]:
-        """Alternate from this curve. The profile is centred, or None if all units seem alike."""
-        for _ in range(_MOST_ROUNDS):
-            # With the common part put back, the stack can tell whether it grows with the scale.
-            arms = loss.arms @ curve[:, None]
-            target = loss.target + (curve @ self._common) * loss.scale * arms[:, 0]
-            stack = self._stack(replace(loss, target=target, arms=arms), tails)
-            if _gain(stack) < _MOVES_EFFECT:
-                return None, curve
-            profile = Profile(stack.basis, stack.blend[0])
-            values = profile(loss.binned)
-            middle = np.average(values, weights=loss.weight * loss.scale**2)
-            profile.coefficients[0] -= middle
-            columns = loss.z * (values - middle)[:, None]
-            last, curve = curve, _unit(self.spline.regress(columns, loss.target, loss.weight))
-            if last @ curve > _SETTLED:
+        self._common = common = self.spline.regress(loss, np.zeros(loss.arms.shape[1]))
+        self._parts: list[tuple[Callable, Array]] = []
+        left = _less(loss, loss.z @ common)
+        for k in progress(range(_MOST_PROFILES), "profiles"):
+            odds, term = _scan(left, self._probes)
+            # With no clear lead, units most often differ in how much of the common curve they get.
+            curve = self.spline.regress(left, common, term) if k or odds > _CLEAR else common
+            if (k and odds < _FAINT) or not (found := self._fit_part(left, _unit(curve), tails)):
                 break
-        return profile, curve
+            self._parts, left = [*self._parts, found[:2]], found[2]
+        # The cubes come last, or they would squeeze unrelated features into one profile.
+        for k, (f, h) in enumerate(self._parts):
+            values = f(loss.binned)
+            h, left = self._fit_curves(_less(left, -_along(values, h, loss.z)), values, degree=3)
+            self._parts[k] = f, h
+        like = self._parts[0][1][1] if self._parts else 0 * common
+        self._common = self.spline.regress(_less(left, -loss.z @ common), like)
+
+    def _fit_part(self, loss: Loss, curve: Array, tails: bool) -> tuple | None:
+        """Gauss-Newton steps from this curve to f, h and what is left. None if all seem alike."""
+        found, linear, slope, least = None, loss, loss.arms @ curve, np.inf
+        for _ in range(_MOST_ROUNDS * curve.any()):
+            # With the common part put back, the stack can tell whether it grows with the scale.
+            target = linear.target + (curve @ self._common) * loss.scale * slope
+            stack = self._stack(replace(loss, target=target, arms=slope[:, None]), tails)
+            if _gain(stack) < _MOVES_EFFECT:
+                break
+            f = partial(stack.basis.combine, coefficients=(blend := stack.blend[0]))
+            blend[0] -= np.average(f(loss.binned), weights=loss.weight * loss.scale**2)
+            h, left = self._fit_curves(loss, values := f(loss.binned), degree=2)
+            if (misfit := loss.weight @ left.target**2) > least * (1 + _WORSE / len(loss)):
+                break
+            last, slope = slope, _along(values, polyder(h), loss.arms)
+            found, least, linear = (f, h, left), misfit, _less(left, -values * loss.scale * slope)
+            if _unit(last) @ _unit(slope) > _SETTLED:
+                break
+        return found
+
+    def _fit_curves(self, loss: Loss, f: Array, degree: int) -> tuple[Array, Loss]:
+        """A curve per power of f, and what is left. The stack sized f, so its own has length 1."""
+        line = _unit(self.spline.regress(loss, self._common, f / f.std()))
+        h, left = np.outer(np.eye(degree + 1)[1], line), _less(loss, f * (loss.z @ line))
+        for k in range(2, degree + 1):
+            # What lower powers leave of this one, which is nothing if f has only k values.
+            lower = polyfit(f, f**k, k - 1, w=np.sqrt(loss.weight) * loss.scale, full=True)[0]
+            power = np.append(-lower, 1) / (k**2 * f.std() ** k)
+            curve = self.spline.regress(left.winsorised(), line, polyval(f, power), doubt=5)
+            h[: k + 1] += np.outer(power, curve)
+        return h, _less(loss, _along(f, h, loss.z))
+
+
+def _scan(loss: Loss, basis: Basis) -> tuple[float, Array]:
+    """Far quicker than a stack: the log odds that some simple term matters, and the best."""
+    few = replace(loss, arms=loss.arms[:, : len(_SIGNALS)]).sample(_SEARCH_ROWS)
+    few, score, size = few.standardised()[0].winsorised(), 0, 0
+    signals = _SIGNALS[: few.arms.shape[1]]
+    scores, sizes = few.z.T * few.weight * few.residual(), few.z.T**2 * few.weight
+    for rows, values in basis.blocks(few.binned):
+        values -= values.mean(axis=1, keepdims=True)
+        score += values @ scores[:, rows].T
+        size += (values**2 + 0.005) @ sizes[:, rows].T
+    odds = (score**2 / size @ (signals / (1 + signals)) - np.log1p(signals).sum()) / 2
+    term = Basis(basis.factors, [basis.terms[odds.argmax()]]).evaluate(loss.binned)[0]
+    return logsumexp(odds, b=1 / len(odds)), (term - term.mean()) / (term.std() or 1)
+
+
+def _less(loss: Loss, fitted: Array) -> Loss:
+    return replace(loss, target=loss.target - fitted)
+
+
+def _along(f: Array, h: Array, curves: Array) -> Array:
+    """Each row's h(f, d), given the value of every curve at its dose."""
+    return polyval(f, h @ curves.T, tensor=False)
 
 
 def _gain(stack: Stack) -> float:

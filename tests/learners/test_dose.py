@@ -78,6 +78,15 @@ def test_a_jump_for_some_and_a_late_rise_for_others():
     assert error_of(mean, dose, x, rng) < 0.25
 
 
+def test_a_speed_that_moves_with_a_blend_of_features():
+    def error(rng):
+        x, dose = rng.normal(size=(8_000, 6)), rng.random(8_000) * (rng.random(8_000) > 0.1)
+        speed = np.exp(1 + 0.5 * x[:, 1:5].sum(axis=1))
+        return error_of(lambda d: x[:, 0] + 3 * (1 - np.exp(-speed * d)), dose, x, rng)
+
+    assert np.mean([error(np.random.default_rng(seed)) for seed in range(4)]) < 0.14
+
+
 def test_what_set_the_dose_is_not_taken_for_its_effect():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(6_000, 4))
