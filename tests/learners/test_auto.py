@@ -158,6 +158,25 @@ def test_stores_own_slopes_are_not_taken_for_an_effect():
     assert np.mean([model.predict(X)[1].std() for model, X in fits]) < 0.08
 
 
+def test_features_of_randomized_stores_do_not_absorb_the_effect():
+    rng, store = np.random.default_rng(0), np.repeat(np.arange(50), 60)
+    X, arm = normal_features(50, 30).iloc[store].reset_index(drop=True), store % 2
+    y = arm + 0.2 * rng.normal(size=50)[store] + rng.normal(size=3_000)
+    model = AutoUplift(control=0)
+    model.fit(X, y, treatment=arm, groups=store, propensity={0: 0.5, 1: 0.5})
+    difference = y[arm == 1].mean() - y[arm == 0].mean()
+    assert model.predict(X)[1].mean() == pytest.approx(difference, abs=0.2)
+
+
+def test_features_too_large_to_square_give_the_same_effects():
+    X = normal_features(2_000, 3)
+    data = simulate(X, {"none": X["x0"], "a": 2 * X["x0"]}, noise=1)
+    plain, huge = (
+        fit(data, each, propensity={"none": 0.5, "a": 0.5}).predict(each) for each in (X, X * 1e300)
+    )
+    assert (plain - huge).abs().mean().item() < 0.05
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_sums_within_groups_are_generalised_least_squares(seed):
     rng = np.random.default_rng(seed)

@@ -16,7 +16,7 @@ from mtum.typing import Array
 
 N_BINS = 64
 _MOST_ROWS = 100_000
-_MOST_NOISE_ROWS, _MOST_NOISE_LINES = 20_000, 100
+_MOST_NOISE_ROWS, _MOST_NOISE_LINES, _FEW_GROUPS = 20_000, 100, 1_000
 # Neither noise nor effects are expected to fall below this share of an average row's.
 _FLOOR = 0.25
 _LEADING_TERMS, _RANKING_ROWS = 12, 2_000
@@ -118,7 +118,9 @@ def noise_factor(residual: Array, binned: Array, factors: list[Factor]) -> Array
     return np.maximum(line.intercept + basis.combine(binned, line.slopes), np.sqrt(_FLOOR)) ** 2
 
 
-def lost_to_bins(residual: Array, coded: Array, binned: Array, bins: Bins, weight: Array) -> Array:
+def lost_to_bins(
+    residual: Array, coded: Array, binned: Array, bins: Bins, weight: Array, groups: Array | None
+) -> Array:
     """The part of the residuals that follows each number's place within its bin.
 
     It matters where a feature all but fixes the outcome, as last year's spending can.
@@ -128,7 +130,18 @@ def lost_to_bins(residual: Array, coded: Array, binned: Array, bins: Bins, weigh
         return np.zeros(len(residual))
     places = np.empty((len(rounded), len(coded)))
     for place, j in zip(places, rounded, strict=True):
-        own, values = binned[:, j].astype(np.intp), np.nan_to_num(coded[:, j])
-        place[:] = values - (np.bincount(own, values) / np.bincount(own).clip(1))[own]
+        own, values = binned[:, j].astype(np.intp), np.nan_to_num(coded[:, j].astype(float))
+        # Brought near 1 without rounding, so that squares cannot overflow.
+        values = np.ldexp(values, -np.frexp(np.abs(values).max())[1])
+        place[:] = _less_means(values, own)
+    if groups is not None and groups.max() < _FEW_GROUPS:
+        # Between a few groups, the places could spell out the arms and absorb their effect.
+        _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+        # Starting from a group's first row leaves exact zeros for a feature of the group.
+        places = np.array([_less_means(place - place[first][group], group) for place in places])
     rows = np.random.default_rng(0).permutation(len(coded))[:_MOST_NOISE_ROWS]
     return ShrunkenLine(places.T[rows], residual[rows], weight[rows]).predict(places.T)
+
+
+def _less_means(values: Array, labels: Array) -> Array:
+    return values - (np.bincount(labels, values) / np.bincount(labels).clip(1))[labels]

@@ -197,7 +197,7 @@ class AutoUplift(UpliftModel):
             own, odds = baseline.bin(mean), data.propensity_by_arm()[:, 1:]
             variance = baseline.variance[own[:, 0]]
             if not data.binary:
-                residual -= lost_to_bins(residual, coded, binned, self._bins, weight)
+                residual -= lost_to_bins(residual, coded, binned, self._bins, weight, data.groups)
                 variance *= noise_factor(residual / np.sqrt(variance), binned, factors)
             loss = Loss(
                 binned=np.hstack([binned, own]),
