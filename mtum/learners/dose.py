@@ -37,10 +37,10 @@ _DOSES = """doses : sequence of float, optional
 class DoseResponse(Versioned, BaseEstimator):
     """Learn how the outcome depends on a randomized amount, for each kind of unit.
 
-    The model is an R-learner on a spline basis: ``mu(x, d) = m(x) + sum_j f_j(x) g_j(d)``, with
-    each ``g_j`` centred. One curve ``g`` is common to all, and others are added for as long as
-    units are seen to differ. Each curve learns its own smoothness, and may jump just above the
-    lowest dose. The baseline ``m`` and the profiles ``f`` are fitted as in :class:`AutoUplift`.
+    The model is an R-learner on a spline basis: ``mu(x, d) = m(x) + g(d) + sum_j h_j(f_j(x), d)``.
+    The curve ``g`` is common to all. Surfaces ``h``, each a cubic in a profile ``f``, are added for
+    as long as units are seen to differ. Each curve learns its own smoothness, and may jump just
+    above the lowest dose. The baseline ``m`` and the profiles are fitted as in :class:`AutoUplift`.
 
     Parameters
     ----------

@@ -153,13 +153,14 @@ class Surface:
     def _fit_curves(self, loss: Loss, f: Array, degree: int) -> tuple[Array, Loss]:
         """A curve per power of f, and what is left. The stack sized f, so its own has length 1."""
         line = _unit(self.spline.regress(loss, self._common, f / f.std()))
-        h, left = np.outer(np.eye(degree + 1)[1], line), _less(loss, f * (loss.z @ line))
+        h = np.outer(np.eye(degree + 1)[1], line)
+        left = _less(loss, f * (loss.z @ line)).winsorised()
         for k in range(2, degree + 1):
-            # What lower powers leave of this one, which is nothing if f has only k values.
+            # What lower powers leave of this one, which is mere noise if f has about k values.
             lower = polyfit(f, f**k, k - 1, w=np.sqrt(loss.weight) * loss.scale, full=True)[0]
             power = np.append(-lower, 1) / (k**2 * f.std() ** k)
-            curve = self.spline.regress(left.winsorised(), line, polyval(f, power), doubt=5)
-            h[: k + 1] += np.outer(power, curve)
+            if (by := polyval(f, power)).std() > 0.05:
+                h[: k + 1] += np.outer(power, self.spline.regress(left, line, by, doubt=5))
         return h, _less(loss, _along(f, h, loss.z))
 
 
