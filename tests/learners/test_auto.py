@@ -104,6 +104,14 @@ def test_a_code_for_unknown_does_not_flatten_a_features_line():
     assert relative_error(data) < 0.2
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_one_huge_outcome_does_not_make_a_segment(seed):
+    X = normal_features(4_000, 6, seed)
+    data = simulate(X, {"none": X["x0"], "a": X["x0"] + 0.1}, noise=1, random_state=seed + 9)
+    y = data.y + 80 * (X.index == X[["x2", "x3"]].min(axis=1).idxmax())
+    assert fit(data, y=y).predict(X)["a"].std() < 0.15
+
+
 def test_the_pooled_outcome_sharpens_the_effects(monkeypatch):
     def error():
         trials = (normal_features(3_000, 12, seed) for seed in range(8))

@@ -23,6 +23,8 @@ _EXPECTED = pd.Series(
     {"constant": 1, "proportional": 1, "linear": 2, "smooth": 2, "sparse": 40, "robust": 120}
 )
 _CAUTION = 30.0
+# A row is outlying if it holds this share of the noise, and this many average rows' worth.
+_OUTLYING_SHARE, _OUTLYING_ROWS = 0.05, 25
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def fit_stack(
     precision, plain = sums.precision(), {"constant": _Candidate(sums.one_term(0))}
     if any(factor.kind == "reciprocal" for factor in factors):
         plain = {"constant": _Candidate(sums.one_term(1)), "proportional": plain["constant"]}
-    candidates = plain | _sample(sums, losses, precision)
+    candidates = plain | _sample(sums, losses, basis, precision)
     theta = np.array([each.theta for each in candidates.values()])
     weights, gains = _weigh(sums, candidates, theta, precision)
     covariance = _covariance(sums, candidates, theta, weights.to_numpy(), precision)
@@ -139,21 +141,30 @@ def _sum_up(
     return Regression(dictionary, total, gram, scores, trace, apart)
 
 
-def _sample(sums: Regression, losses: list[Loss], precision: float) -> dict[str, _Candidate]:
+def _sample(
+    sums: Regression, losses: list[Loss], basis: Basis, precision: float
+) -> dict[str, _Candidate]:
     """Fit each prior to the outcome, and the sparse one to the capped outcome too, if any."""
     fits = {name: (name, 0) for name in sums.candidates}
     if fits and len(losses) > 1:
         fits["robust"] = ("sparse", 1)
     residuals, weight = [each.residual() for each in losses], losses[0].weight
+    squares = weight * residuals[0] ** 2
+    far = squares > max(_OUTLYING_SHARE * squares.sum(), _OUTLYING_ROWS * squares.mean())
+    outlying = losses[0].design(basis, far) * weight[far, None]
     candidates = {}
     for name, (prior, target) in fits.items():
         quieter, many = losses[target].weight[0] / weight[0], prior == "sparse"
         sweeps = MANY_SWEEPS if many else FEW_SWEEPS
         theta, apart = sums.sample(prior, precision * quieter, sweeps, target)
         # How far a posterior mean follows the noise is its posterior variance (Stein 1981).
-        shared = weight @ (residuals[0] * residuals[target]) / (weight @ residuals[0] ** 2)
-        flattery = quieter * shared * np.sum(apart @ sums.gram * apart) / len(apart)
-        candidates[name] = _Candidate(theta, flattery, apart if many else None)
+        shared = residuals[0] * residuals[target]
+        usual = weight @ shared / squares.sum() * np.sum(apart @ sums.gram * apart)
+        # An outlying row has far more noise than that supposes, and following it costs as much.
+        unusual = precision * np.sum((apart @ outlying.T) ** 2 @ shared[far])
+        candidates[name] = _Candidate(
+            theta, quieter * (usual + unusual) / len(apart), apart if many else None
+        )
     return candidates
 
 

@@ -46,6 +46,11 @@ class Loss:
         }
         return replace(self, **columns)
 
+    def design(self, basis: Basis, rows: Array) -> Array:
+        """u = kron(z, phi), for a few rows."""
+        u = self.z[rows, :, None] * basis.evaluate(self.binned[rows]).T[:, None]
+        return u.reshape(len(u), self.arms.shape[1] * len(basis.terms))
+
     def residual(self) -> Array:
         """What the best constant f leaves of the target."""
         z = self.z
