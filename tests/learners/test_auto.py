@@ -104,12 +104,33 @@ def test_a_code_for_unknown_does_not_flatten_a_features_line():
     assert relative_error(data) < 0.2
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_one_huge_outcome_does_not_make_a_segment(seed):
-    X = normal_features(4_000, 6, seed)
-    data = simulate(X, {"none": X["x0"], "a": X["x0"] + 0.1}, noise=1, random_state=seed + 9)
-    y = data.y + 80 * (X.index == X[["x2", "x3"]].min(axis=1).idxmax())
-    assert fit(data, y=y).predict(X)["a"].std() < 0.15
+def test_one_huge_outcome_does_not_make_a_segment():
+    def spread(seed):
+        X = normal_features(4_000, 6, seed)
+        data = simulate(X, {"none": X["x0"], "a": X["x0"] + 0.1}, noise=1, random_state=seed + 9)
+        y = data.y + 80 * (X.index == X[["x2", "x3"]].min(axis=1).idxmax())
+        return fit(data, y=y).predict(X)["a"].std()
+
+    assert np.mean([spread(seed) for seed in range(6)]) < 0.12
+
+
+def test_big_spenders_do_not_pass_for_responders():
+    def best_gain(seed):
+        rng = np.random.default_rng(seed)
+        X, arm = rng.normal(size=(20_000, 6)), rng.integers(3, size=20_000)
+        y = np.exp(X[:, 0] + 0.5 * X[:, 1] + 0.8 * rng.normal(size=20_000))
+        return AutoUplift(control=0).fit(X, y, treatment=arm).gains_.max()
+
+    assert np.mean([best_gain(seed) for seed in range(4)]) < 8
+
+
+def test_many_features_and_few_rows_leave_the_average_effect_whole():
+    def bias(seed):
+        X = normal_features(100, 60, seed)
+        data = simulate(X, {"none": 0, "a": 3}, noise=1, random_state=seed + 9)
+        return fit(data).predict(X)["a"].mean() - 3
+
+    assert abs(np.mean([bias(seed) for seed in range(10)])) < 0.25
 
 
 def test_the_pooled_outcome_sharpens_the_effects(monkeypatch):

@@ -17,11 +17,14 @@ from mtum.typing import Array
 N_BINS = 64
 _MOST_ROWS = 100_000
 _MOST_NOISE_ROWS, _MOST_NOISE_LINES, _FEW_GROUPS = 20_000, 100, 1_000
+# With fewer rows for each, a regression on the places within bins would take up the effects.
+_ROWS_PER_PLACE = 100
 # Neither noise nor effects are expected to fall below this share of an average row's.
 _FLOOR = 0.25
 _LEADING_TERMS, _RANKING_ROWS = 12, 2_000
 # If an arm's propensity has a larger standard deviation, the pooled outcome is confounded.
 _STEADY_ODDS = 0.02
+_LEAST_CONTROL, _LOUD = 0.08, 0.7
 
 
 class Baseline:
@@ -78,10 +81,11 @@ class Baseline:
     def pooled(self, loss: Loss, mean: Array, odds: Array) -> Pooled | None:
         """What the effects' fit can use of these predictions.
 
-        Nothing if the odds vary, or if the baseline outweighs the noise: its own errors would
-        then pass for the effects' trace.
+        Nothing if the odds vary, or if control is too small to check the trace against, or if the
+        baseline rivals the noise: its own errors would then pass for the effects' trace.
         """
-        if odds.std(axis=0).max() > _STEADY_ODDS or mean.var() > loss.target.var():
+        shares = odds.mean(axis=0)
+        if odds.std(axis=0).max() > _STEADY_ODDS or 1 - shares.sum() < _LEAST_CONTROL:
             return None
         binned, own, weight = loss.binned, loss.binned[:, -1], loss.weight
         scale, edges = self.scale[own], self.bins.edges[0, : len(self.scale) - 2]
@@ -89,9 +93,11 @@ class Baseline:
         jumps = np.cumsum(np.append([0, 0], edges * -np.diff(1 / self.scale[1:])))
         link = mean / scale + jumps[own]
         link -= np.average(link, weights=weight * scale**2)
+        if weight @ (scale * link) ** 2 > _LOUD * weight @ loss.target**2:
+            return None
         values = self.basis.evaluate(binned[:: 1 + len(binned) // _RANKING_ROWS])
         leading = best_first(np.abs(self.coefficients) * values.std(axis=1))[:_LEADING_TERMS]
-        return Pooled(scale * link, odds.mean(axis=0), [self.basis.terms[k] for k in leading])
+        return Pooled(scale * link, shares, [self.basis.terms[k] for k in leading])
 
     def predict(self, binned: Array) -> Array:
         return np.clip(self.basis.combine(binned, self.coefficients), *self.limits)
@@ -126,7 +132,7 @@ def lost_to_bins(
     It matters where a feature all but fixes the outcome, as last year's spending can.
     """
     rounded = np.flatnonzero(~bins.categorical & (bins.sizes > N_BINS // 2))[:_MOST_NOISE_LINES]
-    if not len(rounded):
+    if not 0 < len(rounded) <= len(coded) / _ROWS_PER_PLACE:
         return np.zeros(len(residual))
     places = np.empty((len(rounded), len(coded)))
     for place, j in zip(places, rounded, strict=True):

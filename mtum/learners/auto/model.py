@@ -195,16 +195,19 @@ class AutoUplift(UpliftModel):
             advance(1)
 
             own, odds = baseline.bin(mean), data.propensity_by_arm()[:, 1:]
-            variance = baseline.variance[own[:, 0]]
+            scale, variance = baseline.scale[own[:, 0]], baseline.variance[own[:, 0]]
             if not data.binary:
-                residual -= lost_to_bins(residual, coded, binned, self._bins, weight, data.groups)
+                # On the link's scale, or the top spenders' slope would be forced on everyone.
+                mass = weight * scale**2 / variance
+                lost = lost_to_bins(residual / scale, coded, binned, self._bins, mass, data.groups)
+                residual -= scale * lost
                 variance *= noise_factor(residual / np.sqrt(variance), binned, factors)
             loss = Loss(
                 binned=np.hstack([binned, own]),
                 target=residual,
                 weight=weight / variance,
                 arms=(data.arm[:, None] == np.arange(1, len(data.arms))) - odds,
-                scale=baseline.scale[own[:, 0]],
+                scale=scale,
                 folds=folds,
                 groups=data.groups,
             )
