@@ -11,6 +11,7 @@ profile, each curve is a small regression.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.polynomial import polyder, polyfit, polyval
@@ -34,8 +35,19 @@ _MOVES_EFFECT, _MOVES_DOSE = 4.0, 10.0
 _SIGNALS, _FAINT, _CLEAR = 20 / np.arange(1, 6) ** 2, 1.0, 3.0
 # Steps end when dh/df correlates this well with the last, or one loses this much chi-squared.
 _SETTLED, _WORSE = 0.99, 30.0
+# A power of a profile is fitted if, beyond the lower ones, it has this standard deviation.
+_LEAST_POWER = 0.05
 # If the features explain this share of the dose's variance, what is left is rounding.
 _FIXED = 0.98
+
+
+class _Part(NamedTuple):
+    """One way to depart from the common curve."""
+
+    # f, from the rows' bins.
+    profile: Callable[[Array], Array]
+    # A row of the spline's coefficients for each power of f.
+    h: Array
 
 
 class Surface:
@@ -113,39 +125,49 @@ class Surface:
 
     def _fit_effects(self, loss: Loss, tails: bool) -> None:
         self._common = common = self.spline.regress(loss, np.zeros(loss.arms.shape[1]))
-        self._parts: list[tuple[Callable, Array]] = []
+        parts: list[_Part] = []
         left = _less(loss, loss.z @ common)
-        for k in progress(range(_MOST_PROFILES), "profiles"):
+        for _ in progress(range(_MOST_PROFILES), "profiles"):
             odds, term = _scan(left, self._probes)
-            # With no clear lead, units most often differ in how much of the common curve they get.
-            curve = self.spline.regress(left, common, term) if k or odds > _CLEAR else common
-            if (k and odds < _FAINT) or not (found := self._fit_part(left, _unit(curve), tails)):
+            if parts and odds < _FAINT:
                 break
-            self._parts, left = [*self._parts, found[:2]], found[2]
+            # With no clear lead, units most often differ in how much of the common curve they get.
+            curve = self.spline.regress(left, common, term) if parts or odds > _CLEAR else common
+            found = self._fit_part(left, _unit(curve), tails) if curve.any() else None
+            if found is None:
+                break
+            part, left = found
+            parts.append(part)
+
         # The cubes come last, or they would squeeze unrelated features into one profile.
-        for k, (f, h) in enumerate(self._parts):
-            values = f(loss.binned)
-            h, left = self._fit_curves(_less(left, -_along(values, h, loss.z)), values, degree=3)
-            self._parts[k] = f, h
-        like = self._parts[0][1][1] if self._parts else 0 * common
+        self._parts: list[_Part] = []
+        for profile, h in parts:
+            f = profile(loss.binned)
+            cubic, left = self._fit_curves(_less(left, -_along(f, h, loss.z)), f, degree=3)
+            self._parts.append(_Part(profile, cubic))
+        like = self._parts[0].h[1] if parts else np.zeros_like(common)
         self._common = self.spline.regress(_less(left, -loss.z @ common), like)
 
-    def _fit_part(self, loss: Loss, curve: Array, tails: bool) -> tuple | None:
-        """Gauss-Newton steps from this curve to f, h and what is left. None if all seem alike."""
-        found, linear, slope, least = None, loss, loss.arms @ curve, np.inf
-        for _ in range(_MOST_ROUNDS * curve.any()):
+    def _fit_part(self, loss: Loss, curve: Array, tails: bool) -> tuple[_Part, Loss] | None:
+        """Gauss-Newton steps from this curve to a part and what it leaves. None if none helps."""
+        found, least = None, np.inf
+        # Each row's dh/df, and the loss that a straight line with this slope should fit.
+        slope, linear = loss.arms @ curve, loss
+        for _ in range(_MOST_ROUNDS):
             # With the common part put back, the stack can tell whether it grows with the scale.
             target = linear.target + (curve @ self._common) * loss.scale * slope
             stack = self._stack(replace(loss, target=target, arms=slope[:, None]), tails)
             if _gain(stack) < _MOVES_EFFECT:
                 break
-            f = partial(stack.basis.combine, coefficients=(blend := stack.blend[0]))
-            blend[0] -= np.average(f(loss.binned), weights=loss.weight * loss.scale**2)
-            h, left = self._fit_curves(loss, values := f(loss.binned), degree=2)
-            if (misfit := loss.weight @ left.target**2) > least * (1 + _WORSE / len(loss)):
+            profile = _centred_profile(stack, loss)
+            f = profile(loss.binned)
+            h, left = self._fit_curves(loss, f, degree=2)
+            misfit = loss.weight @ left.target**2
+            if misfit > least * (1 + _WORSE / len(loss)):
                 break
-            last, slope = slope, _along(values, polyder(h), loss.arms)
-            found, least, linear = (f, h, left), misfit, _less(left, -values * loss.scale * slope)
+            found, least = (_Part(profile, h), left), misfit
+            last, slope = slope, _along(f, polyder(h), loss.arms)
+            linear = _less(left, -f * loss.scale * slope)
             if _unit(last) @ _unit(slope) > _SETTLED:
                 break
         return found
@@ -159,9 +181,17 @@ class Surface:
             # What lower powers leave of this one, which is mere noise if f has about k values.
             lower = polyfit(f, f**k, k - 1, w=np.sqrt(loss.weight) * loss.scale, full=True)[0]
             power = np.append(-lower, 1) / (k**2 * f.std() ** k)
-            if (by := polyval(f, power)).std() > 0.05:
+            by = polyval(f, power)
+            if by.std() > _LEAST_POWER:
                 h[: k + 1] += np.outer(power, self.spline.regress(left, line, by, doubt=5))
         return h, _less(loss, _along(f, h, loss.z))
+
+
+def _centred_profile(stack: Stack, loss: Loss) -> Callable[[Array], Array]:
+    blend = stack.blend[0]
+    values = stack.basis.combine(loss.binned, blend)
+    blend[0] -= np.average(values, weights=loss.weight * loss.scale**2)
+    return partial(stack.basis.combine, coefficients=blend)
 
 
 def _scan(loss: Loss, basis: Basis) -> tuple[float, Array]:

@@ -7,6 +7,7 @@ from mtum.arrays import picked
 from mtum.inputs import Experiment
 from mtum.learners.auto.basis import Basis, Factor, Term, make_factors
 from mtum.learners.auto.fitting import fit_without_each_fold
+from mtum.learners.auto.groups import MOST_GROUPS
 from mtum.learners.auto.loss import Loss
 from mtum.learners.auto.pooled import Pooled
 from mtum.learners.auto.screening import best_first
@@ -16,7 +17,7 @@ from mtum.typing import Array
 
 N_BINS = 64
 _MOST_ROWS = 100_000
-_MOST_NOISE_ROWS, _MOST_NOISE_LINES, _FEW_GROUPS = 20_000, 100, 1_000
+_MOST_NOISE_ROWS, _MOST_NOISE_LINES = 20_000, 100
 # With fewer rows for each, a regression on the places within bins would take up the effects.
 _ROWS_PER_PLACE = 100
 # Neither noise nor effects are expected to fall below this share of an average row's.
@@ -24,6 +25,7 @@ _FLOOR = 0.25
 _LEADING_TERMS, _RANKING_ROWS = 12, 2_000
 # If an arm's propensity has a larger standard deviation, the pooled outcome is confounded.
 _STEADY_ODDS = 0.02
+# The least share of the rows in control, and the most variance in the baseline per unit of noise.
 _LEAST_CONTROL, _LOUD = 0.08, 0.7
 
 
@@ -140,7 +142,7 @@ def lost_to_bins(
         # Brought near 1 without rounding, so that squares cannot overflow.
         values = np.ldexp(values, -np.frexp(np.abs(values).max())[1])
         place[:] = _less_means(values, own)
-    if groups is not None and groups.max() < _FEW_GROUPS:
+    if groups is not None and groups.max() < MOST_GROUPS:
         # Between a few groups, the places could spell out the arms and absorb their effect.
         _, first, group = np.unique(groups, return_index=True, return_inverse=True)
         # Starting from a group's first row leaves exact zeros for a feature of the group.

@@ -15,7 +15,7 @@ from mtum.learners.auto.loss import Loss
 from mtum.typing import Array
 
 # With a smaller design effect, or more groups, little is lost by one factor on all the weights.
-_LEAST_DESIGN_EFFECT, _MOST_GROUPS = 2.0, 1_000
+_LEAST_DESIGN_EFFECT, MOST_GROUPS = 2.0, 1_000
 # Enough of the shared noise is left for rows that are copies of each other to keep some.
 _MOST_REMOVED = 0.995
 # By chance, a term's noise may exceed the usual by this share, over the root of the group count.
@@ -75,7 +75,7 @@ class Within(NamedTuple):
 def within_groups(losses: list[Loss]) -> Within | None:
     """Measure the noise that groups share, by analysis of variance. None if it is slight."""
     loss = losses[0]
-    if loss.groups is None or loss.groups.max() >= _MOST_GROUPS:
+    if loss.groups is None or loss.groups.max() >= MOST_GROUPS:
         return None
     groups, residual = loss.groups, loss.residual()
     mass = np.bincount(groups, loss.weight).clip(1e-300)
