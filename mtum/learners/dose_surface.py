@@ -19,10 +19,11 @@ from scipy.special import logsumexp
 
 from mtum.arrays import picked
 from mtum.inputs import Experiment
-from mtum.learners.auto.baseline import N_BINS, Baseline, noise_factor
+from mtum.learners.auto.baseline import N_BINS, Baseline
 from mtum.learners.auto.basis import Basis, make_factors
 from mtum.learners.auto.fitting import Stack, fit_stack, fit_without_each_fold
 from mtum.learners.auto.loss import Loss
+from mtum.learners.auto.noise import noise_factor
 from mtum.learners.dose_curves import Spline
 from mtum.progress import progress
 from mtum.trees.binning import apply_bins, learn_bins

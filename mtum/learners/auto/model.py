@@ -16,10 +16,11 @@ from mtum.docstrings import documented
 from mtum.inputs import Experiment
 from mtum.inputs.columns import by_partition, is_partitioned
 from mtum.inputs.options import require_number
-from mtum.learners.auto.baseline import N_BINS, Baseline, lost_to_bins, noise_factor
+from mtum.learners.auto.baseline import N_BINS, Baseline
 from mtum.learners.auto.basis import make_factors
 from mtum.learners.auto.fitting import fit_stack
 from mtum.learners.auto.loss import Loss
+from mtum.learners.auto.noise import lost_to_bins, noise_factor
 from mtum.nuisance.correction import Correction
 from mtum.nuisance.crossfit import cross_fit, make_folds
 from mtum.nuisance.flexible import ShrunkenLine
