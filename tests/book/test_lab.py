@@ -74,7 +74,8 @@ def test_lab_opens_on_chapter_one_and_run_all_gives_nothing_away(lab):
     notebook = lab.locator(".jp-Notebook:visible")
     notebook.get_by_text("%%solution 2").first.wait_for(state="attached")
     notebook.get_by_text("What the solution prints").first.wait_for()
-    assert "Who should get which offer?" in notebook.inner_text()
+    # JupyterLab renders the text cells when it is idle, which may be after the outputs.
+    notebook.get_by_role("heading", name="Who should get which offer?").wait_for()
     assert not SECRETS.search(notebook.inner_text())
 
     run_all(lab).locator(".widget-slider").wait_for()
