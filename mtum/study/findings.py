@@ -180,20 +180,15 @@ class Facts(Versioned):
         if not known:
             raise ValueError(f"To see segments, list {column!r} in features or adjust_for.")
         labels = known[find_name(column, known, "column", "features and adjust_for")]
-        table = segment_table(board.outcome_evaluator, in_ranges(labels, _RANGES))
+        if labels.dtype.kind in "iufmM" and labels.nunique() > _MOST_VALUES:
+            edges = labels.quantile(np.linspace(0, 1, _RANGES + 1), interpolation="lower").unique()
+            labels = pd.cut(labels, edges, include_lowest=True)
+        table = segment_table(board.outcome_evaluator, labels)
         return in_outcome_units(table, self.minimize)
 
     def _by_treatment(self, table: pd.DataFrame | None, columns: list[str]) -> pd.DataFrame:
         index = pd.Index(self.arms[1:], name="treatment")
         return pd.DataFrame(np.nan, index, columns) if table is None else table.reindex(index)
-
-
-def in_ranges(column: pd.Series, n_ranges: int) -> pd.Series:
-    """Cut a column of many numbers or dates into ranges of equal size, and leave any other."""
-    if column.dtype.kind not in "iufmM" or column.nunique() <= _MOST_VALUES:
-        return column
-    edges = column.quantile(np.linspace(0, 1, n_ranges + 1), interpolation="lower").unique()
-    return pd.cut(column, edges, include_lowest=True)
 
 
 def in_outcome_units(effects: pd.DataFrame, minimize: bool) -> pd.DataFrame:

@@ -18,7 +18,6 @@ from mtum.metrics.scores import Evaluator
 from mtum.nuisance.assignment import resolve_assignment
 from mtum.nuisance.dependence import label_p_value
 from mtum.study.campaign import Campaign
-from mtum.study.findings import in_ranges
 from mtum.study.unlisted import LEVEL, is_filled, named_like_strata
 from mtum.typing import Array
 
@@ -89,5 +88,15 @@ def _marks_only_the_treated(column: pd.Series, data: Experiment) -> bool:
     return bool((~column.isin(held.head(1))).sum() >= _FEWEST_MARKED)
 
 
+def in_bands(column: pd.Series, n_bands: int) -> pd.Series:
+    """Label a column of many numbers or dates by rank, and leave any other.
+
+    Cuts at quantiles would put all of a column that is mostly zero in one band.
+    """
+    if column.dtype.kind not in "iufmM" or column.nunique() <= _BANDS:
+        return column
+    return np.ceil(column.rank(pct=True) * n_bands).astype("category")
+
+
 def _bands(column: pd.Series) -> Array:
-    return pd.factorize(in_ranges(as_typed(column), _BANDS), use_na_sentinel=False)[0]
+    return pd.factorize(in_bands(as_typed(column), _BANDS), use_na_sentinel=False)[0]

@@ -19,7 +19,8 @@ from mtum.plots.embedding import as_data_uri
 from mtum.study import wording
 from mtum.study.audience import traits_by_arm
 from mtum.study.cautions import cautions
-from mtum.study.findings import Facts, Findings, in_outcome_units, in_ranges
+from mtum.study.findings import Facts, Findings, in_outcome_units
+from mtum.study.hindsight import in_bands
 from mtum.study.leaderboard import NOBODY
 from mtum.study.logs import read_sent
 from mtum.study.rules import past_rows, simple_rules
@@ -209,12 +210,10 @@ def _differences(facts: Facts, X: pd.DataFrame, weight: pd.Series) -> pd.DataFra
 
 def _hidden_confounding(facts: Facts, X: pd.DataFrame) -> dict[Any, tuple[Any, ...]] | None:
     """By offer: what an unrecorded cause must explain to erase it, and beside which column."""
-    campaign, n_ranges = (
-        facts.campaign,
-        min(len(X) // 50, _MOST_CELLS // len(X)) // (X.shape[1] or 1),
-    )
-    # In ranges, a column gets credit for a bent link too. A line would make it look harmless.
-    columns = {k: in_ranges(x, min(n_ranges, 10)) if n_ranges > 3 else x for k, x in X.items()}
+    campaign = facts.campaign
+    n_bands = min(len(X) // 50, _MOST_CELLS // len(X)) // (X.shape[1] or 1)
+    # In bands, a column gets credit for a bent link too. A line would make it look harmless.
+    columns = {k: in_bands(x, min(n_bands, 10)) if n_bands > 3 else x for k, x in X.items()}
     for name, column in () if campaign.adjust_for is None else campaign.adjust_for.items():
         columns[name] = column.astype("category") if column.nunique() <= MAX_CATEGORIES else column
     for name in (facts.terms.eligible or {}).values():

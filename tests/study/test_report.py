@@ -192,3 +192,14 @@ def test_hidden_confounding_is_judged_on_the_reports_own_effect(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     share, times = re.search(r"([\d.]+)%</td>\s*<td>([\d.]+) times as strong as x", page).groups()
     assert float(share) < 4 and float(times) < 0.5
+
+
+def test_a_confounder_that_is_mostly_zero_gets_its_credit(tmp_path):
+    rng, table = np.random.default_rng(0), DATA.X[[]].copy()
+    active = rng.random(len(table)) < 0.07
+    table["x"] = active * rng.uniform(1, 2, len(table))
+    table["offer"] = np.where(rng.random(len(table)) < 0.4 + 0.45 * active, "email", "none")
+    table["bought"] = 3 * active + rng.normal(size=len(table))
+    analyze(table, ["x"]).to_html(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert float(re.search(r"<td>([\d.]+) times as strong as x", page).group(1)) < 0.5
