@@ -15,7 +15,7 @@ from mtum.inputs.predictions import read_uplift
 from mtum.metrics.estimate import Estimate
 from mtum.metrics.reading import read_evaluator
 from mtum.metrics.support import require_support
-from mtum.policy.offers import priced, read_budget
+from mtum.policy.offers import priced, read_budget, read_customers
 from mtum.progress import progress
 from mtum.typing import Arm, Array, ByArm, Column, Features
 
@@ -189,8 +189,7 @@ class Clusters:
         if not np.isscalar(value) or any(map(np.ndim, _entries(cost))):
             raise ValueError("Clusters need one value and one cost per arm. See policy.allocate.")
         costs = read_economics(self._arms, pd.RangeIndex(1), value, cost).cost[0]
-        size = self.sizes.sum() if customers is None else customers
-        require_number("customers", size, 1, 10**12)
+        size = read_customers(customers, self.sizes.sum())
         spare = min(read_budget(budget, cost is not None) / size, costs.max()) - costs[0]
         if spare < 0:
             raise ValueError(f"budget={budget} does not cover control's cost. Raise it.")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mtum.docstrings import EVALUATED_PROPENSITY, documented
 from mtum.inputs import Arms, Economics, read_eligible, shared_index
+from mtum.inputs.options import require_number
 from mtum.inputs.predictions import read_outcomes, read_uplift
 from mtum.typing import Array, ByArm, Features
 
@@ -154,3 +155,10 @@ def read_capacity(capacity: ByArm, arms: Arms) -> Array:
     if np.any(room != np.floor(room)):
         raise ValueError("capacity counts customers, so give whole numbers, not shares.")
     return room
+
+
+def read_customers(customers: float | None, default: int) -> float:
+    """Read the size of a campaign."""
+    size = default if customers is None else customers
+    require_number("customers", size, 1, 10**12)
+    return size

@@ -9,14 +9,13 @@ import pandas as pd
 
 from mtum.arrays import picked, rows_by_code
 from mtum.inputs import one_row_per_customer, read_economics
-from mtum.inputs.options import require_number
 from mtum.inputs.predictions import read_folds, read_policy
 from mtum.metrics.estimate import Estimate
 from mtum.metrics.reading import read_evaluator
 from mtum.metrics.scores import Evaluator
 from mtum.metrics.support import require_support
 from mtum.policy.allocation import choose
-from mtum.policy.offers import priced, read_budget, read_capacity, read_offers
+from mtum.policy.offers import priced, read_budget, read_capacity, read_customers, read_offers
 from mtum.typing import Arm, Array, ByArm, Column, Features
 
 # Capacities count rows, so a row of average weight is rehearsed as this many.
@@ -144,9 +143,7 @@ def forecast(
     economics = read_economics(arms, data.index, value, cost, triggered_cost)
     economics.require_known_beforehand(data)
     offers = read_offers(uplift, outcomes, arms, data.index, economics, eligible, data.possible)
-    size = len(data) if customers is None else customers
-    weight = evaluator.weigh(np.ones(len(data)))
-    require_number("customers", size, 1, 10**12)
+    size, weight = read_customers(customers, len(data)), evaluator.weigh(np.ones(len(data)))
     limit = read_budget(budget, cost is not None or triggered_cost is not None)
     room, folds = read_capacity(capacity, arms) / size, read_folds(None, uplift)
     gain, charge = offers.gain, offers.charge(worst_case, data.y.max(), data.levels == (0, 1))

@@ -145,9 +145,7 @@ def analyze(
         counts=counts,
     )
     models = models if campaign.X.shape[1] else {}
-    design: dict[str, Any] = {"propensity": campaign.propensity, "groups": campaign.groups}
-    design |= {"control": campaign.control, "sample_weight": campaign.weights}
-    data = read_experiment(campaign.good(minimize), campaign.treatment, **design)
+    data = _read_experiment(campaign, minimize)
     by_arm = map(campaign.crossing.by_name, (cost, triggered_cost, eligible))
     terms = read_terms(campaign.table, data.arms, 1 if value is None else value, *by_arm)
     _check_costs(campaign, terms, minimize, valued=value is not None)
@@ -221,6 +219,17 @@ def _read_models(models: Mapping[Hashable, ArmEstimator] | None) -> Mapping[Hash
         )
     check_names(models)
     return models
+
+
+def _read_experiment(campaign: Campaign, minimize: bool) -> Experiment:
+    return read_experiment(
+        campaign.good(minimize),
+        campaign.treatment,
+        control=campaign.control,
+        propensity=campaign.propensity,
+        groups=campaign.groups,
+        sample_weight=campaign.weights,
+    )
 
 
 def _check_costs(campaign: Campaign, terms: Terms, minimize: bool, valued: bool) -> None:

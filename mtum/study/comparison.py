@@ -103,9 +103,23 @@ def compare(
     []
     """
     control, seed = _read_control(models, control), draw_seed(random_state)
-    rows = (X, y, treatment, propensity, adjust_for, eligible, groups, value, cost, triggered_cost)
-    options = (control, groups is None and counts is None, seed)
-    trial, economics = _read_trial(*rows, *options, sample_weight=sample_weight, counts=counts)
+    trial, economics = _read_trial(
+        X,
+        y,
+        treatment=treatment,
+        control=control,
+        propensity=propensity,
+        adjust_for=adjust_for,
+        eligible=eligible,
+        groups=groups,
+        sample_weight=sample_weight,
+        counts=counts,
+        value=value,
+        cost=cost,
+        triggered_cost=triggered_cost,
+        find_repeats=groups is None and counts is None,
+        seed=seed,
+    )
     folds = make_folds(trial.data, cv, seed, by_outcome=stratify_outcome)
     with progress_bar("compare", len(models) * (cv - 1) + SCORING) as advance:
         return cross_validate(models, trial, economics, folds, n_jobs, seed, advance)
@@ -195,19 +209,20 @@ def _read_control(models: Mapping[Hashable, Learner], control: Arm) -> Arm:
 def _read_trial(
     X: Features,
     y: Column,
+    *,
     treatment: Column,
+    control: Arm,
     propensity: ByArm,
     adjust_for: Features,
     eligible: ByArm,
     groups: Column,
+    sample_weight: Column,
+    counts: Column = None,
     value: Column,
     cost: ByArm,
     triggered_cost: ByArm,
-    control: Arm,
     find_repeats: bool,
     seed: int,
-    sample_weight: Column,
-    counts: Column = None,
 ) -> tuple[Trial, Economics]:
     design: dict[str, Any] = {"propensity": propensity, "groups": groups}
     design |= {"sample_weight": sample_weight, "X": X, "adjust_for": adjust_for}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mtum.arrays import picked
+from mtum.arrays import picked, sample_rows
 from mtum.base import UpliftModel
 from mtum.estimator import ArmEstimator
 from mtum.learners.auto import AutoUplift
@@ -80,7 +80,7 @@ def _promised_edge(
     if not isinstance(model, UpliftModel):
         return None
     n_rows = len(trial.data)
-    rows = np.random.default_rng(0).permutation(n_rows)[:_PROMISE_ROWS]
+    rows = sample_rows(n_rows, _PROMISE_ROWS)
     outcomes = np.zeros(board.allowed.shape)
     outcomes[rows] = model.predict_outcomes(trial.features.table.take(rows)).to_numpy()
     net, allowed = board.economics.net(outcomes)[rows], board.allowed[rows]

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
+from mtum.arrays import sample_rows
 from mtum.base import UpliftModel
 from mtum.compiled import blocks
 from mtum.docstrings import documented
@@ -224,9 +225,7 @@ class AutoUplift(UpliftModel):
 
     def _summarise(self, binned: Array, odds: Array, weight: Array, odds_vary: bool) -> None:
         """Find the nugget, and how far the baseline lies above control: sum_k e_k tau_k(x)."""
-        rows = np.random.default_rng(0).permutation(len(binned))[
-            : _MOST_PROJECTED if odds_vary else 1_000
-        ]
+        rows = sample_rows(len(binned), _MOST_PROJECTED if odds_vary else 1_000)
         values, average = self._basis.evaluate(binned[rows]), weight @ odds / len(odds)
         products = np.array([len(term) > 1 for term in self._basis.terms])[:, None]
         products = products * (values - values.mean(axis=1, keepdims=True))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mtum.arrays import one_of_each, sample_rows
 from mtum.learners.auto.baseline import FLOOR, N_BINS
 from mtum.learners.auto.basis import Basis, Factor, Term
 from mtum.learners.auto.groups import MOST_GROUPS
@@ -21,7 +22,7 @@ def noise_factor(residual: Array, binned: Array, factors: list[Factor]) -> Array
     if not lines or size.min() == size.max():
         return np.ones(len(residual))
     basis = Basis(factors, lines[:_MOST_LINES])
-    rows = np.random.default_rng(0).permutation(len(size))[:_MOST_ROWS]
+    rows = sample_rows(len(size), _MOST_ROWS)
     line = ShrunkenLine(basis.evaluate(binned[rows]).T, size[rows] / size.mean())
     return np.maximum(line.intercept + basis.combine(binned, line.slopes), np.sqrt(FLOOR)) ** 2
 
@@ -44,10 +45,10 @@ def lost_to_bins(
         place[:] = _less_means(values, own)
     if groups is not None and groups.max() < MOST_GROUPS:
         # Between a few groups, the places could spell out the arms and absorb their effect.
-        _, first, group = np.unique(groups, return_index=True, return_inverse=True)
-        # Starting from a group's first row leaves exact zeros for a feature of the group.
-        places = np.array([_less_means(place - place[first][group], group) for place in places])
-    rows = np.random.default_rng(0).permutation(len(coded))[:_MOST_ROWS]
+        member = one_of_each(groups)[groups]
+        # Starting from one of a group's rows leaves exact zeros for a feature of the group.
+        places = np.array([_less_means(place - place[member], groups) for place in places])
+    rows = sample_rows(len(coded), _MOST_ROWS)
     return ShrunkenLine(places.T[rows], residual[rows], weight[rows]).predict(places.T)
 
 
